@@ -1,0 +1,1 @@
+"""nearwood beside its peers. Run `python -m benchmarks --help`."""

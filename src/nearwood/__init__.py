@@ -1,0 +1,39 @@
+"""An exact k-d tree: nearest neighbours, radius search and k-NN learning.
+
+Names load on first use, so that `import nearwood` and `nearwood --help` do not wait for Numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .metrics import Minkowski, Monotone
+    from .results import MISSING, Matches, Neighbors, Pairs
+    from .tree import KDTree
+
+__version__ = "0.1.0"
+__all__ = ["MISSING", "KDTree", "Matches", "Minkowski", "Monotone", "Neighbors", "Pairs"]
+
+_HOMES = {
+    "KDTree": "tree",
+    "Minkowski": "metrics",
+    "Monotone": "metrics",
+    "MISSING": "results",
+    "Matches": "results",
+    "Neighbors": "results",
+    "Pairs": "results",
+}
+_OPTIONAL_PARTS = ("distributed", "neighbors", "plot", "spatial")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _OPTIONAL_PARTS:
+        return importlib.import_module(f".{name}", __name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

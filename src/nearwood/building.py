@@ -1,0 +1,105 @@
+"""Driving the build kernels: the top of the tree node by node, then whole subtrees in threads."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from . import inputs, threads
+from .kernels import build
+from .kernels.layout import BLOCK, MAX_DEPTH, NODE, Array, Points
+from .kernels.split import Median, Midpoint
+
+Rule = Midpoint | Median
+
+_SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
+_SUBTREE_COORDINATES = 2**22
+_WORTH_A_THREAD = 2**13
+
+
+class Run(NamedTuple):
+    start: int
+    end: int
+    depth: int
+
+
+def copy_points(rows: Array, dtype: np.dtype, name: str, workers: int) -> Points:
+    """Check `(n, d)` rows and copy them into padded columns."""
+    count, dimensions = rows.shape
+    width = (count + BLOCK + 15 & -16) + 8  # an odd number of cache lines, or columns would collide
+    points = Points(np.empty((dimensions, width), dtype), np.empty(width, np.int32))
+
+    def copy(start: int, end: int) -> int:
+        piece = np.ascontiguousarray(rows[start:end], dtype)
+        piece.setflags(write=False)  # read-only, so that all input shares one compiled form
+        if not build.copy_rows(piece, points, start, end == count):
+            inputs.check_coordinates(rows, name)
+        return end
+
+    size = _piece_size(count, dimensions, workers)
+    if count <= size:
+        copy(0, count)
+    else:
+        threads.spread(copy, 0, count, size, workers)
+    return points
+
+
+def divide(rule: Rule, points: Points, count: int, workers: int) -> list[Array]:
+    """Put the points in tree order. Returns the nodes, in pieces that join up depth first."""
+    dimensions = len(points.coords)
+    size = max(_piece_size(count, dimensions, workers), rule.leaf_size)
+
+    def grow(run: Run) -> Array:
+        once = run.end - run.start > size
+        nodes = np.empty(3 if once else 2 * (run.end - run.start), NODE)
+        used = build.grow(rule, points, *run, once, nodes, np.empty((MAX_DEPTH, dimensions)))
+        return _joined([nodes[:used]])
+
+    root = Run(0, count, 0)
+    if count <= size:
+        return [grow(root)]
+    grown: dict[Run, Array] = {}
+    halves: dict[Run, list[Run]] = {}
+    runs = [root]
+    while large := [run for run in runs if run.end - run.start > size]:
+        for run, nodes in zip(large, threads.each(grow, large, workers), strict=True):
+            grown[run] = nodes[:1]
+            halves[run] = [Run(*half) for half in nodes[["start", "end", "depth"]][1:].tolist()]
+        runs = [part for run in runs for part in halves.get(run, [run])]
+    runs.sort(
+        key=lambda run: run.start - run.end
+    )  # the largest first, so that threads end together
+    grown.update(zip(runs, threads.each(grow, runs, workers), strict=True))
+
+    return _depth_first(root, grown, halves)
+
+
+def _depth_first(run: Run, grown: dict[Run, Array], halves: dict[Run, list[Run]]) -> list[Array]:
+    if run not in halves:
+        return [grown[run]]
+    left, right = (_depth_first(half, grown, halves) for half in halves[run])
+    grown[run]["right"] = 1 + sum(map(len, left))
+    return [grown[run], *left, *right]
+
+
+def fit_boxes(points: Points, pieces: list[Array], workers: int) -> tuple[Array, Array]:
+    """Join the pieces from `divide`, and return the nodes and their boxes."""
+    nodes = _joined(pieces) if len(pieces) > 1 else pieces[0]
+    boxes = np.empty((len(nodes), 2 * len(points.coords)))
+    ranges = list(itertools.pairwise(itertools.accumulate(map(len, pieces), initial=0)))
+    subtrees = [(first, last) for first, last in ranges if last - first > 1]
+    threads.each(lambda run: build.fit_boxes(points, nodes, boxes, *run), subtrees, workers)
+    for first, last in reversed(ranges):
+        if last - first == 1:
+            build.fit_boxes(points, nodes, boxes, first, last)
+    return nodes, boxes
+
+
+def _joined(pieces: list[Array]) -> Array:
+    """A copy of runs of nodes. It is made as bytes: NumPy copies records one field at a time."""
+    return np.concatenate([np.frombuffer(piece.data, np.uint8) for piece in pieces]).view(NODE)
+
+
+def _piece_size(count: int, dimensions: int, workers: int) -> int:
+    share = max(count // (2 * workers), _WORTH_A_THREAD) if workers > 1 else _SUBTREE
+    return min(share, _SUBTREE, _SUBTREE_COORDINATES // dimensions)

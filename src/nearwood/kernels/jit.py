@@ -1,0 +1,67 @@
+"""How kernels are compiled: the one place that knows Numba's flags.
+
+`fastmath` stays off everywhere. It would let LLVM fuse and reorder sums, and then a box could
+round to a greater distance than a point inside it.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import overload
+
+from .cache import KernelCache
+from .pipeline import Pipeline
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without the runtime (`_nrt`) there are no atomic reference counts, and no allocation either.
+_FLAGS = {
+    "pipeline_class": Pipeline,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
+    dispatcher._cache = KernelCache(function)
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """Compile a function that only compiled code calls, into each of its callers."""
+    return _offer(function, lambda *_: function, forceinline=True)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `inline`, for a function that is too large to copy into each caller."""
+    return _offer(function, lambda *_: function)
+
+
+def method(declaration: Function) -> Function:
+    """Declare `f(x, ...)` to mean `type(x).f(x, ...)`, for named tuples, at compile time.
+
+    This is what makes kernels generic. Passing compiled functions or closures would do the
+    same, but those miss the disk cache in every new process.
+    """
+
+    def choose(receiver: Any, *_: Any) -> Any:
+        return getattr(receiver.instance_class, declaration.__name__)
+
+    return _offer(declaration, choose, forceinline=True)
+
+
+def by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
+    """Declare a function whose body sees its arguments' types and returns the code to run."""
+    return _offer(choose, lambda *kinds: choose(*kinds), forceinline=True)
+
+
+def _offer(function: Function, choose: Callable[..., Any], **flags: bool) -> Function:
+    register = overload(function, strict=False, jit_options={**_INNER_FLAGS, **flags})
+    register(functools.wraps(function)(choose))
+    return function

@@ -1,0 +1,74 @@
+"""The tree as flat arrays.
+
+Points are stored in tree order, so every node covers one run of *positions*. A point's *id* is
+its row in the array that the tree was built from, and its *index* is the number that the user
+knows it by; the two rise together. Nodes are stored depth first: a node's left
+child comes next, and its right child `node.right` places later.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba import int64
+from numpy.typing import NDArray
+
+from .jit import inline, method
+from .simd import Vector, cast, gather, lane_numbers, load, minimum
+
+Array: TypeAlias = NDArray[Any]
+
+BLOCK = 32  # points measured at once; `coords` and `ids` are padded by as many
+LANES = 16  # queries that walk the tree together
+MAX_DEPTH = 128
+MAX_COORDINATE = 1e150  # its square, summed over all axes, is still finite
+MAX_ID = 2**31 - 1  # above every id
+MISSING = 2**63 - 1  # above every index
+
+NODE = np.dtype(
+    [
+        ("cut", "<f8"),
+        ("axis", "<i4"),
+        ("right", "<i4"),  # 0 in a leaf
+        ("start", "<i4"),
+        ("end", "<i4"),
+        ("lowest_id", "<i4"),
+        ("depth", "<i4"),
+    ],
+    align=True,
+)
+
+
+class Points(NamedTuple):
+    """`coords[axis, position]`, one padded run for each axis, and `ids[position]`."""
+
+    coords: Array
+    ids: Array
+
+    def block(self, axis: int, start: int) -> Vector:
+        return cast(load(self.coords, (axis, start), BLOCK), np.float64)
+
+
+class BorrowedPoints(Points):
+    """Points whose `coords` is the transpose of the caller's array, so it has no padding."""
+
+    def block(self, axis: int, start: int) -> Vector:
+        positions = minimum(lane_numbers(BLOCK) + start, self.coords.shape[1] - 1)
+        return cast(gather(self.coords, axis, positions), np.float64)
+
+
+@method
+def block(points: Points, axis: int, start: int) -> Vector:
+    """One coordinate of the `BLOCK` points from position `start` on, as float64."""
+
+
+class Tree(NamedTuple):
+    points: Points
+    nodes: Array
+    boxes: Array  # [node, 2 * axis] is the lowest coordinate below a node, and the next the highest
+    indices: Array  # by id; empty if they equal the ids
+    removed: Array  # a bit for each position, in uint32 words; empty if none is removed
+
+
+@inline
+def index_of(tree: Tree, point_id: int) -> int:
+    return tree.indices[point_id] if len(tree.indices) else int64(point_id)

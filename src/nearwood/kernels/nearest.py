@@ -1,0 +1,176 @@
+"""Collectors of the nearest neighbour and of the k nearest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .distances import loosen, reduce, report
+from .jit import inline, subroutine
+from .layout import BLOCK, LANES, MAX_ID, MISSING, Array, Points, index_of
+from .simd import (
+    Vector,
+    append,
+    bits,
+    cast,
+    count_below,
+    first_lane,
+    first_lanes,
+    lane_count,
+    lane_numbers,
+    load,
+    lowest,
+    minimum,
+    prefetch,
+    splat,
+    store,
+    where,
+)
+from .sorting import sort_first
+from .split import extent
+from .traverse import Packet
+
+_LEVELS = 16
+
+
+class Nearest(NamedTuple):
+    """Keeps the best point so far in `worst_id`, and its distance in `radius`."""
+
+    distances: Array  # [row, rank]
+    indices: Array
+    shrink: float  # scales the bound; below 1, the search is approximate
+
+    def begin(self, packet: Packet, size: int) -> None:
+        _begin(packet, size, self.distances, self.indices)
+
+    def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
+        return lanes & ~_lose_ties(packet, at, near)
+
+    def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
+        metric, ids = packet.metric, packet.tree.points.ids
+        reduced = where(live, reduced, np.inf)
+        least = lowest(reduced)
+        bound, distance = loosen(metric, least), report(metric, least)
+        close = bits(reduced <= bound)
+        if close & (close - 1):
+            tied = close & bits(report(metric, reduced) == distance)
+            found = lowest(where(tied, load(ids, start, BLOCK), MAX_ID))
+        else:
+            found = ids[start + first_lane(close)]
+        best, best_id = packet.radius[lane], packet.worst_id[lane]
+        better = (distance < best) | ((distance == best) & (found < best_id))
+        packet.worst_id[lane] = where(better, found, best_id)
+        packet.radius[lane] = minimum(distance, best)
+        packet.worst[lane] = minimum(least, packet.worst[lane])
+        packet.bound[lane] = minimum(where(better, bound * self.shrink, np.inf), packet.bound[lane])
+
+    def finish(self, packet: Packet, lane: int, row: int) -> None:
+        if packet.worst_id[lane] == MAX_ID:
+            self.distances[row, 0], self.indices[row, 0] = np.inf, MISSING
+        else:
+            self.distances[row, 0] = packet.radius[lane]
+            self.indices[row, 0] = index_of(packet.tree, packet.worst_id[lane])
+
+
+class NearestK(NamedTuple):
+    """Appends whatever is within a lane's bound to its list, and now and then tightens the bound.
+
+    A heap would keep the bound exact, at the price of unpredictable branches for every point.
+    """
+
+    distances: Array
+    indices: Array
+    shrink: float
+    lists: Points  # row 0: distances, once sorted; row 1: reduced distances
+    limit: int  # a list is cut back when it grows this long
+    room: int  # from one lane's list to the next
+
+    def begin(self, packet: Packet, size: int) -> None:
+        _begin(packet, size, self.distances, self.indices)
+
+    def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
+        return lanes & ~_lose_ties(packet, at, near)
+
+    def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
+        bound, ids = packet.bound[lane], load(packet.tree.points.ids, start, BLOCK)
+        hits = live & bits(reduced <= bound)
+        if packet.worst_id[lane] != MAX_ID:
+            hits &= bits(reduced < packet.worst[lane]) | bits(ids < packet.worst_id[lane])
+        end = lane * self.room + packet.held[lane]
+        append(self.lists.coords, (1, end), reduced, hits)
+        append(self.lists.ids, end, ids, hits)
+        packet.held[lane] += lane_count(hits)
+        if packet.held[lane] >= (self.limit if bound < np.inf else self.distances.shape[1]):
+            _tighten(self, packet, lane)
+
+    def finish(self, packet: Packet, lane: int, row: int) -> None:
+        k, start = self.distances.shape[1], lane * self.room
+        if packet.held[lane] > k + _LEVELS:
+            _tighten(self, packet, lane)
+        _sort(self, packet, start, start + packet.held[lane])
+        coords, ids = self.lists
+        found = minimum(packet.held[lane], k)
+        while found and coords[0, start + found - 1] > packet.radius[lane]:
+            found -= 1
+        for rank in range(found):
+            self.distances[row, rank] = coords[0, start + rank]
+            self.indices[row, rank] = index_of(packet.tree, ids[start + rank])
+        for rank in range(found, k):
+            self.distances[row, rank], self.indices[row, rank] = np.inf, MISSING
+
+
+@inline
+def _begin(packet: Packet, size: int, distances: Array, indices: Array) -> None:
+    metric, last = packet.metric, minimum(distances.shape[1], 16) - 1
+    for lane in range(size):
+        packet.bound[lane] = loosen(metric, reduce(metric, packet.radius[lane]))
+        # Rows are scattered, and a store that misses the cache holds up all later ones.
+        row = packet.batch.rows[packet.turn + lane]
+        prefetch(distances, (row, 0))
+        prefetch(distances, (row, last))
+        prefetch(indices, (row, 0))
+        prefetch(indices, (row, last))
+
+
+@inline
+def _lose_ties(packet: Packet, at: int, near: Vector) -> int:
+    """The lanes for which a node can at best tie, and lose by id. It spares them all duplicates."""
+    later = load(packet.worst_id, 0, LANES) < packet.tree.nodes[at].lowest_id
+    return bits(later & (near >= load(packet.worst, 0, LANES)))
+
+
+@subroutine
+def _tighten(collector: NearestK, packet: Packet, lane: int) -> None:
+    """Lower a lane's bound to the first of a few levels that has k entries below it."""
+    coords, ids = collector.lists
+    k, start = collector.distances.shape[1], lane * collector.room
+    end = start + packet.held[lane]
+    low, high = extent(collector.lists, 1, start, end)
+    levels = low + (high - low) * (cast(lane_numbers(_LEVELS) + 1, np.float64) * (1.0 / _LEVELS))
+    store(coords, (1, end), splat(np.inf, 8))
+    counts = splat(0.0, _LEVELS)
+    for at in range(start, end, 8):
+        counts += count_below(levels, coords, (1, at), 8)
+    bound = loosen(packet.metric, lowest(where(counts >= k, levels, high)))
+
+    kept = start
+    for at in range(start, end, BLOCK):
+        reduced, some_ids = load(coords, (1, at), BLOCK), load(ids, at, BLOCK)
+        hits = bits(reduced <= bound) & first_lanes(end - at, BLOCK)
+        append(coords, (1, kept), reduced, hits)
+        append(ids, kept, some_ids, hits)
+        kept += lane_count(hits)
+    if 2 * (kept - start) >= k + collector.limit:  # too many ties for the levels to tell apart
+        _sort(collector, packet, start, kept)
+        kept = start + k
+        packet.worst[lane], packet.worst_id[lane] = coords[1, kept - 1], ids[kept - 1]
+        bound = loosen(packet.metric, packet.worst[lane])
+    packet.held[lane] = kept - start
+    packet.bound[lane] = minimum(bound * collector.shrink, packet.bound[lane])
+
+
+@inline
+def _sort(collector: NearestK, packet: Packet, start: int, end: int) -> None:
+    coords = collector.lists.coords
+    for at in range(start, end, 8):
+        store(coords, (0, at), report(packet.metric, load(coords, (1, at), 8)))
+    sort_first(collector.lists, start, end, collector.distances.shape[1])

@@ -1,0 +1,85 @@
+"""Two changes to Numba's compiler, for nearwood's kernels only.
+
+Indices are never negative, so no access pays for wrapping round. And LLVM works once on each
+whole kernel, without unrolling or vectorising, where Numba would optimise and emit every helper
+on its own and again in each caller: that halves the wait for the first answer.
+"""
+
+import copy
+from typing import Any
+
+import llvmlite.binding as llvm
+from numba import types
+from numba.core import codegen, compiler, lowering, typed_passes
+from numba.core.compiler_machinery import register_pass
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.BaseTuple.from_types([_unsigned(part) for part in index])
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
+def _without_wraparound(signature: Any) -> Any:
+    container, index, *rest = signature.args
+    if not isinstance(container, types.Array):
+        return signature
+    return signature.replace(args=(container, _unsigned(index), *rest))
+
+
+class _Lower(lowering.Lower):
+    def lower_getitem(self, result: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
+        return super().lower_getitem(result, expr, value, index, _without_wraparound(signature))
+
+    def lower_setitem(self, target: Any, index: Any, value: Any, signature: Any) -> Any:
+        return super().lower_setitem(target, index, value, _without_wraparound(signature))
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        options = llvm.create_pipeline_tuning_options(speed_level=2)
+        options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+        builder = llvm.create_pass_builder(self.codegen._tm, options)
+        builder.getModulePassManager().run(self._final_module, builder)
+
+
+class _HelperLibrary(_KernelLibrary):
+    """Code that is only ever linked into a kernel."""
+
+    def __init__(self, generator: Any, name: str) -> None:
+        super().__init__(copy.copy(generator), name)
+        self.codegen.set_env = lambda *_: (
+            None
+        )  # it would write into machine code, and there is none
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):
+    _name = "nearwood_lowering"
+    lowering_class = _Lower
+
+    def run_pass(self, state: Any) -> Any:
+        kind = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+        state.library = kind(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        return super().run_pass(state)
+
+
+class Pipeline(compiler.CompilerBase):
+    def define_pipelines(self) -> list[Any]:
+        manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        manager.passes = [
+            (_Lowering if step is typed_passes.NativeLowering else step, description)
+            for step, description in manager.passes
+        ]
+        manager.finalize()
+        return [manager]

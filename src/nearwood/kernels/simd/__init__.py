@@ -1,0 +1,60 @@
+"""Portable vectors for kernels: the one package that knows LLVM.
+
+A vector has a fixed number of lanes, and LLVM spreads it over whatever registers the CPU has.
+Arithmetic acts lane by lane, and a scalar operand stands for itself in every lane. A comparison
+gives a vector of booleans; `bits` turns that into an integer with one bit a lane, the form in
+which kernels keep sets of lanes.
+"""
+
+from .lanes import (
+    arctan,
+    bits,
+    cast,
+    first_lane,
+    first_lanes,
+    highest,
+    lane_count,
+    lane_numbers,
+    lowest,
+    maximum,
+    minimum,
+    multiply_add,
+    polynomial,
+    reinterpret,
+    splat,
+    sqrt,
+    total,
+    where,
+)
+from .memory import append, count_below, gather, load, prefetch, stack_array, store
+from .vector import Vector, compiles_for
+
+__all__ = [
+    "Vector",
+    "append",
+    "arctan",
+    "bits",
+    "cast",
+    "compiles_for",
+    "count_below",
+    "first_lane",
+    "first_lanes",
+    "gather",
+    "highest",
+    "lane_count",
+    "lane_numbers",
+    "load",
+    "lowest",
+    "maximum",
+    "minimum",
+    "multiply_add",
+    "polynomial",
+    "prefetch",
+    "reinterpret",
+    "splat",
+    "sqrt",
+    "stack_array",
+    "store",
+    "total",
+    "where",
+]

@@ -1,0 +1,205 @@
+"""Operations on vectors and on sets of lanes. Those that make sense for scalars take them too."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from .vector import I1, I32, I64, VectorType, call_llvm, coerce, common_type, compare, shuffle
+
+
+def _like(operand: Any, dtype: Any) -> Any:
+    return VectorType(dtype, operand.lanes) if isinstance(operand, VectorType) else dtype
+
+
+def _operands(context: Any, builder: Any, signature: Any, values: Any, skip: int = 0) -> list[Any]:
+    pairs = list(zip(values, signature.args, strict=True))[skip:]
+    return [coerce(context, builder, *pair, signature.return_type) for pair in pairs]
+
+
+def booleans_of(builder: Any, lane_set: Any, lanes: int) -> Any:
+    return builder.bitcast(builder.trunc(lane_set, ir.IntType(lanes)), ir.VectorType(I1, lanes))
+
+
+@intrinsic(prefer_literal=True)
+def splat(_: Any, scalar: Any, lanes: Any) -> Any:
+    """A vector with `scalar` in each of its lanes."""
+    vector = VectorType(types.unliteral(scalar), lanes.literal_value)
+    return vector(scalar, lanes), lambda c, b, _, values: coerce(c, b, values[0], scalar, vector)
+
+
+@intrinsic(prefer_literal=True)
+def lane_numbers(_: Any, lanes: Any) -> Any:
+    """The int32 vector 0, 1, 2, ..."""
+    count = lanes.literal_value
+    numbers = ir.VectorType(I32, count)(list(range(count)))
+    return VectorType(types.int32, count)(lanes), lambda *_: numbers
+
+
+@intrinsic
+def cast(_: Any, vector: Any, dtype: Any) -> Any:
+    """Convert each lane to another type of number."""
+    source, target = vector.dtype, dtype.instance_type
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        widens = target.bitwidth > source.bitwidth
+        convert = {
+            (True, True): builder.fpext if widens else builder.fptrunc,
+            (True, False): builder.fptosi,
+            (False, True): builder.sitofp,
+            (False, False): builder.sext if widens else builder.trunc,
+        }[isinstance(source, types.Float), isinstance(target, types.Float)]
+        return convert(values[0], context.get_value_type(signature.return_type))
+
+    return _like(vector, target)(vector, dtype), emit
+
+
+@intrinsic
+def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
+    """The same bits as another type of the same width."""
+    result = _like(value, dtype.instance_type)
+    return result(value, dtype), lambda c, b, _, values: b.bitcast(
+        values[0], c.get_value_type(result)
+    )
+
+
+@intrinsic
+def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """Choose lane by lane, without a branch, by booleans or by a set of lanes."""
+    result = common_type(chosen, otherwise)
+    if isinstance(condition, VectorType) and not isinstance(result, VectorType):
+        result = VectorType(result, condition.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        flags = values[0]
+        if isinstance(condition, types.Integer):
+            flags = booleans_of(builder, flags, result.lanes)
+        choice = builder.select(flags, *_operands(context, builder, signature, values, skip=1))
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return result(condition, chosen, otherwise), emit
+
+
+def _choose(builder: Any, symbol: str, left: Any, right: Any) -> Any:
+    return builder.select(compare(builder, symbol, left, right), left, right)
+
+
+def _extreme(symbol: str) -> Any:
+    @intrinsic
+    def extreme(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return _choose(builder, symbol, *_operands(context, builder, signature, values))
+
+        return common_type(left, right)(left, right), emit
+
+    return extreme
+
+
+def _reduction(combine: Any) -> Any:
+    @intrinsic
+    def reduce(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            (rest,) = values
+            while (half := rest.type.count // 2) > 0:
+                halves = (shuffle(builder, rest, range(at, at + half)) for at in (0, half))
+                rest = combine(builder, *halves)
+            return builder.extract_element(rest, I32(0))
+
+        return vector.dtype(vector), emit
+
+    return reduce
+
+
+def _elementwise(name: str) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = _operands(context, builder, signature, values)
+        return call_llvm(builder, name, operands[0].type, operands, operands[0].type)
+
+    return emit
+
+
+minimum, maximum = _extreme("<"), _extreme(">")
+lowest = _reduction(lambda builder, *halves: _choose(builder, "<", *halves))
+highest = _reduction(lambda builder, *halves: _choose(builder, ">", *halves))
+total = _reduction(lambda builder, *halves: builder.fadd(*halves))
+
+
+@intrinsic
+def sqrt(_: Any, value: Any) -> Any:
+    return value(value), _elementwise("sqrt")
+
+
+@intrinsic
+def arctan(_: Any, value: Any) -> Any:
+    """The C library's `atan`, one lane at a time."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
+        atan = cgutils.get_or_insert_function(builder.module, kind, "atan")
+        (result,) = values
+        if not isinstance(value, VectorType):
+            return builder.call(atan, [result])
+        for lane in map(I32, range(value.lanes)):
+            angle = builder.call(atan, [builder.extract_element(result, lane)])
+            result = builder.insert_element(result, angle, lane)
+        return result
+
+    return value(value), emit
+
+
+@intrinsic
+def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
+    """Horner's rule, for a tuple of coefficients that begins with the constant term."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        scalars = cgutils.unpack_tuple(builder, values[1])
+        *rest, result = (coerce(context, builder, scalar, types.float64, x) for scalar in scalars)
+        for coefficient in reversed(rest):
+            result = builder.fadd(builder.fmul(result, values[0]), coefficient)
+        return result
+
+    return x(x, coefficients), emit
+
+
+@intrinsic
+def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend`, fused if the CPU can. The rounding varies: for filters only."""
+    return common_type(left, right, addend)(left, right, addend), _elementwise("fmuladd")
+
+
+@intrinsic
+def bits(_: Any, booleans: Any) -> Any:
+    """The set of the lanes that are true."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        packed = ir.IntType(getattr(booleans, "lanes", 1))
+        return builder.zext(builder.bitcast(values[0], packed), I64)
+
+    return types.int64(booleans), emit
+
+
+@intrinsic
+def lane_count(_: Any, lane_set: Any) -> Any:
+    return types.int64(types.int64), lambda c, builder, _, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def first_lane(_: Any, lane_set: Any) -> Any:
+    """The lowest lane of a set that is not empty."""
+    return types.int64(types.int64), lambda c, builder, _, values: builder.cttz(values[0], I1(1))
+
+
+@intrinsic(prefer_literal=True)
+def first_lanes(_: Any, count: Any, lanes: Any) -> Any:
+    """The set of the first `count` lanes, of `lanes` in all."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kept = _choose(
+            builder, "<", _choose(builder, ">", values[0], I64(0)), I64(lanes.literal_value)
+        )
+        return builder.sub(builder.shl(I64(1), kept), I64(1))
+
+    return types.int64(types.int64, lanes), emit

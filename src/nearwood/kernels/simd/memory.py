@@ -1,0 +1,175 @@
+"""Moving vectors to and from arrays.
+
+An index is an integer, or a tuple of them, and the lanes run along the last axis, which must be
+contiguous. With `NUMBA_BOUNDSCHECK=1` every lane of every access is checked.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from .lanes import booleans_of
+from .vector import I8, I32, I64, VectorType, call_llvm, coerce, compare, compiles_for, shuffle
+
+
+def _address(
+    context: Any, builder: Any, kinds: Any, values: Any, lanes: int, skip: Any = None
+) -> Any:
+    """Point at `lanes` elements of the array `values[0]`, `skip` after the index `values[1]`."""
+    array = context.make_array(kinds[0])(context, builder, values[0])
+    parts = [(values[1], kinds[1])]
+    if isinstance(kinds[1], types.BaseTuple):
+        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), kinds[1], strict=True))
+    index = [context.cast(builder, *part, types.intp) for part in parts]
+    if skip is not None:
+        index[-1] = builder.add(index[-1], skip)
+
+    def locate(index: list[Any]) -> Any:
+        checked = context.enable_boundscheck
+        return cgutils.get_item_pointer(
+            context, builder, kinds[0], array, index, boundscheck=checked
+        )
+
+    if context.enable_boundscheck:
+        locate([*index[:-1], builder.add(index[-1], I64(lanes - 1))])
+    vector = context.get_value_type(VectorType(kinds[0].dtype, lanes))
+    return builder.bitcast(locate(index), vector.as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
+    vector = VectorType(array.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, signature.args, values, vector.lanes)
+        return builder.load(address, align=1, typ=context.get_value_type(vector))
+
+    return vector(array, index, lanes), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature.args, values, vector.lanes)
+        builder.store(values[2], address, align=1)
+
+    return (types.void(array, index, vector), emit) if array.dtype == vector.dtype else None
+
+
+@intrinsic
+def gather(_: Any, array: Any, row: Any, columns: Any) -> Any:
+    """`array[row, columns]`, for a vector of columns and an array of any strides."""
+    vector = VectorType(array.dtype, columns.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        result = context.get_value_type(vector)(None)
+        kinds = (array, types.Tuple([types.int64, columns.dtype]))
+        for lane in map(I32, range(vector.lanes)):
+            column = builder.extract_element(values[2], lane)
+            index = context.make_tuple(builder, kinds[1], [values[1], column])
+            one = builder.load(_address(context, builder, kinds, (values[0], index), 1), align=1)
+            result = builder.insert_element(result, builder.extract_element(one, I32(0)), lane)
+        return result
+
+    return vector(array, types.int64, columns), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching the cache line of `array[index]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature.args, values, 1)
+        arguments = [builder.bitcast(address, I8.as_pointer()), I32(0), I32(3), I32(1)]
+        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
+        )
+
+    return types.void(array, index), emit
+
+
+@intrinsic
+def append(_: Any, array: Any, index: Any, vector: Any, lane_set: Any) -> Any:
+    """Store the chosen lanes side by side. Up to a whole vector after `index` is overwritten."""
+    wide = compiles_for("avx512f")
+    piece_lanes = min(vector.lanes, (512 if wide else 256) // vector.dtype.bitwidth)
+    pack = _pack_by_instruction if wide else _pack_by_table
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        for first in range(0, vector.lanes, piece_lanes):
+            piece = shuffle(builder, values[2], range(first, first + piece_lanes))
+            chosen = builder.and_(builder.lshr(values[3], I64(first)), I64(2**piece_lanes - 1))
+            before = builder.ctpop(builder.and_(values[3], I64(2**first - 1)))
+            address = _address(context, builder, signature.args, values, piece_lanes, before)
+            builder.store(pack(builder, piece, chosen), address, align=1)
+
+    return types.void(array, index, vector, types.int64), emit
+
+
+def _pack_by_instruction(builder: Any, piece: Any, chosen: Any) -> Any:
+    # Packing in a register and then storing is far quicker on AMD than the compressing store.
+    arguments = [piece, piece, booleans_of(builder, chosen, piece.type.count)]
+    return call_llvm(builder, "x86.avx512.mask.compress", piece.type, arguments, piece.type)
+
+
+def _pack_by_table(builder: Any, piece: Any, chosen: Any) -> Any:
+    """Permute eight 32-bit words by a row of a table."""
+    lanes, words = piece.type.count, ir.VectorType(I32, 8)
+    orders = [
+        sorted(range(8), key=lambda word: not subset >> (word * lanes // 8) & 1)
+        for subset in range(2**lanes)
+    ]
+    name = f"nearwood.pack{lanes}"
+    rows = ir.ArrayType(words, len(orders))([words(order) for order in orders])
+    table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, rows)
+    order = builder.load(builder.gep(table, [I64(0), chosen]))
+    source, result = builder.bitcast(piece, words), words(None)
+    if compiles_for("avx2"):
+        permute = ir.FunctionType(words, [words, words])
+        function = cgutils.get_or_insert_function(builder.module, permute, "llvm.x86.avx2.permd")
+        return builder.bitcast(builder.call(function, [source, order]), piece.type)
+    for word in map(I32, range(8)):
+        picked = builder.extract_element(source, builder.extract_element(order, word))
+        result = builder.insert_element(result, picked, word)
+    return builder.bitcast(result, piece.type)
+
+
+@intrinsic(prefer_literal=True)
+def stack_array(_: Any, length: Any, dtype: Any) -> Any:
+    """An array of constant length, not initialised, that lasts until the caller returns."""
+    kind = types.Array(dtype.dtype, 1, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        element = context.get_data_type(kind.dtype)
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(element, length.literal_value))
+        room.align = 64
+        size = I64(context.get_abi_sizeof(element))
+        array = context.make_array(kind)(context, builder)
+        data = builder.bitcast(room, element.as_pointer())
+        populate_array(array, data, [I64(length.literal_value)], [size], size, meminfo=None)
+        return array._getvalue()
+
+    return kind(length, dtype), emit
+
+
+@intrinsic(prefer_literal=True)
+def count_below(_: Any, vector: Any, array: Any, index: Any, length: Any) -> Any:
+    """For each lane, how many of the `length` elements from `array[index]` on are less."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        counts = context.get_value_type(vector)(None)
+        one = coerce(context, builder, I64(1), types.int64, vector)
+        for step in range(length.literal_value):
+            address = _address(context, builder, signature.args[1:], values[1:], 1, I64(step))
+            element = shuffle(builder, builder.load(address, align=1), [0] * vector.lanes)
+            less = compare(builder, "<", element, values[0])
+            counts = builder.select(less, builder.fadd(counts, one), counts)
+        return counts
+
+    return vector(vector, array, index, length), emit

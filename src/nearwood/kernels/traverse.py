@@ -1,0 +1,181 @@
+"""The search: a packet of neighbouring queries walks the tree, and a collector keeps what it finds.
+
+One vector operation tests a box against all the queries of the packet, a *lane* each. At a leaf,
+each query that reached it is measured against a block of points at once. So crowded queries
+share the walk, and a stray one measures no more points than it would alone.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numba import int64
+
+from .distances import Metric, measure
+from .jit import inline, kernel, method
+from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, Array, Tree, index_of
+from .simd import Vector, bits, first_lane, first_lanes, load, minimum, splat, stack_array, store
+from .views import BlockView, NearView
+
+Collector: TypeAlias = Any
+
+# Which points count for a query. With the last two, the query of turn t is the point at position t.
+ALL_POINTS, OTHER_POINTS, LATER_POINTS = range(3)
+
+_STACK = 2 * MAX_DEPTH + 2
+_STACK_LANES = _STACK * LANES
+_WORK_PER_CALL = 8_000_000  # some tens of milliseconds, so that Ctrl-C is heard
+
+
+class Batch(NamedTuple):
+    """Queries in the order in which they take their *turns*, padded by `LANES`."""
+
+    queries: Array  # [axis, turn]
+    rows: Array  # by turn: where the answer goes
+    radii: Array  # by row, or one for all
+    allowed: Array  # by index; empty if all are
+    relation: int
+
+
+class Packet(NamedTuple):
+    """The queries from `turn` on, and the state of each one's lane."""
+
+    tree: Tree
+    metric: Metric
+    batch: Batch
+    turn: int
+    radius: Array
+    bound: Array  # nothing beyond this reduced distance matters
+    worst: Array  # nor does a point this far or farther ...
+    worst_id: Array  # ... with a greater id than this
+    held: Array  # how many points the collector holds
+
+
+@method
+def begin(collector: Collector, packet: Packet, size: int) -> None:
+    """Set the bound of each of the first `size` lanes, and whatever else the collector keeps."""
+
+
+@method
+def admit(collector: Collector, packet: Packet, at: int, near: Vector, lanes: int) -> Any:
+    """Which of the lanes that have node `at` within their bound need to enter it."""
+
+
+@method
+def collect(
+    collector: Collector, packet: Packet, lane: int, start: int, reduced: Vector, live: int
+) -> None:
+    """Take one lane's distances to the block at `start`, of which the points in `live` count."""
+
+
+@method
+def finish(collector: Collector, packet: Packet, lane: int, row: int) -> None:
+    """Write out a lane's answer."""
+
+
+@kernel
+def search(
+    tree: Tree, metric: Metric, collector: Collector, batch: Batch, turn: int, stop: int
+) -> tuple[int, int]:
+    """Answer queries from `turn` on, until `stop` or for a while.
+
+    Returns the next turn, and how many blocks and boxes were measured.
+    """
+    work = 0
+    while turn < stop and work * (len(batch.queries) + 16) < _WORK_PER_CALL:
+        radius, bound = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
+        worst, worst_id = stack_array(LANES, np.float64), stack_array(LANES, np.int32)
+        held = stack_array(LANES, np.int64)
+        store(worst, 0, splat(np.inf, LANES))
+        store(worst_id, 0, splat(np.int32(MAX_ID), LANES))
+        store(held, 0, splat(0, LANES))
+        size = minimum(LANES, stop - turn)
+        for lane in range(size):
+            radius[lane] = batch.radii[minimum(len(batch.radii) - 1, batch.rows[turn + lane])]
+        packet = Packet(tree, metric, batch, turn, radius, bound, worst, worst_id, held)
+        begin(collector, packet, size)
+        work += _traverse(collector, packet, first_lanes(size, LANES))
+        for lane in range(size):
+            finish(collector, packet, lane, batch.rows[turn + lane])
+        turn += size
+    return turn, work
+
+
+@inline
+def _traverse(collector: Collector, packet: Packet, lanes: int) -> int:
+    tree, metric, queries = packet.tree, packet.metric, packet.batch.queries
+    stack = (
+        stack_array(_STACK, np.int64),
+        stack_array(_STACK, np.int64),
+        stack_array(_STACK_LANES, np.float64),
+    )
+    at = top = work = 0
+    near = splat(0.0, LANES)
+    while True:
+        bound = load(packet.bound, 0, LANES)
+        lanes &= bits(near <= bound)
+        if lanes:
+            lanes = admit(collector, packet, at, near, lanes)
+        if lanes and tree.nodes[at].right:
+            left, right = at + 1, at + tree.nodes[at].right
+            to_left = measure(metric, NearView(tree.boxes, left, queries, packet.turn))
+            to_right = measure(metric, NearView(tree.boxes, right, queries, packet.turn))
+            go_left, go_right = lanes & bits(to_left <= bound), lanes & bits(to_right <= bound)
+            work += 1
+            # Each lane takes its nearer child first, so the right one may be entered twice.
+            right_first = go_right & bits(to_right < to_left)
+            top = _push(stack, top, right, go_right & ~right_first, to_right)
+            if right_first:
+                top = _push(stack, top, left, go_left, to_left)
+                at, lanes, near = right, right_first, to_right
+            else:
+                at, lanes, near = left, go_left, to_left
+            continue
+        if lanes:
+            work += _scan_leaf(collector, packet, at, lanes)
+        if top == 0:
+            return work
+        top -= 1
+        at, lanes, near = stack[0][top], stack[1][top], load(stack[2], top * LANES, LANES)
+
+
+@inline
+def _push(stack: tuple[Array, Array, Array], top: int, at: int, lanes: int, near: Vector) -> int:
+    """Push a visit, unless it has no lanes."""
+    stack[0][top], stack[1][top] = at, lanes
+    store(stack[2], top * LANES, near)
+    return top + (lanes != 0)
+
+
+@inline
+def _scan_leaf(collector: Collector, packet: Packet, at: int, lanes: int) -> int:
+    tree, batch = packet.tree, packet.batch
+    node, work = tree.nodes[at], 0
+    for start in range(node.start, node.end, BLOCK):
+        present = _present(tree, batch.allowed, start, first_lanes(node.end - start, BLOCK))
+        rest = lanes
+        while rest:
+            lane = first_lane(rest)
+            rest &= rest - 1
+            turn, live = packet.turn + lane, present
+            if batch.relation != ALL_POINTS:
+                earlier = first_lanes(turn - start, BLOCK) if batch.relation == OTHER_POINTS else 0
+                live &= earlier | ~first_lanes(turn + 1 - start, BLOCK)
+            if live:
+                reduced = measure(packet.metric, BlockView(tree.points, start, batch.queries, turn))
+                collect(collector, packet, lane, start, reduced, live)
+                work += 1
+    return work
+
+
+@inline
+def _present(tree: Tree, allowed: Array, start: int, live: int) -> int:
+    """Leave out of a block the points that are removed or not allowed."""
+    if len(tree.removed):
+        word = start >> 5
+        live &= ~((int64(tree.removed[word + 1]) << 32 | int64(tree.removed[word])) >> (start & 31))
+    rest = live if len(allowed) else 0
+    while rest:
+        lane = first_lane(rest)
+        rest &= rest - 1
+        live ^= int64(not allowed[index_of(tree, tree.points.ids[start + lane])]) << lane
+    return live

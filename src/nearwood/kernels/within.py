@@ -1,0 +1,156 @@
+"""Collectors of everything within a radius. Their bound is exact, so they never rank or report
+in order to decide."""
+
+from typing import NamedTuple
+
+from .distances import boundary, measure, report
+from .jit import inline
+from .layout import BLOCK, LANES, Array, index_of
+from .simd import (
+    Vector,
+    append,
+    bits,
+    first_lane,
+    first_lanes,
+    lane_count,
+    load,
+    splat,
+    store,
+    total,
+    where,
+)
+from .traverse import LATER_POINTS, Packet
+from .views import FarView
+
+STAGE = 256  # matches that a lane holds before it writes them out
+STAGE_ROOM = STAGE + BLOCK + 8
+_MANY = 48
+
+
+class Count(NamedTuple):
+    counts: Array  # by row
+
+    def begin(self, packet: Packet, size: int) -> None:
+        _set_bounds(packet, size)
+
+    def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
+        lanes, whole = _divide(packet, at, lanes, load(packet.held, 0, LANES))
+        node = packet.tree.nodes[at]
+        if whole:
+            held = load(packet.held, 0, LANES)
+            store(packet.held, 0, where(whole, held + (node.end - node.start), held))
+        return lanes
+
+    def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
+        packet.held[lane] += lane_count(live & bits(reduced <= packet.bound[lane]))
+
+    def finish(self, packet: Packet, lane: int, row: int) -> None:
+        self.counts[row] += packet.held[lane]
+
+
+class Weigh(NamedTuple):
+    """Sums the matches' weights, in `worst`."""
+
+    sums: Array  # by row
+    weights: Array  # by position, padded
+    node_weights: Array
+
+    def begin(self, packet: Packet, size: int) -> None:
+        _set_bounds(packet, size)
+        store(packet.worst, 0, splat(0.0, LANES))
+
+    def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
+        lanes, whole = _divide(packet, at, lanes, load(packet.held, 0, LANES))
+        if whole:
+            sums = load(packet.worst, 0, LANES)
+            store(packet.worst, 0, where(whole, sums + self.node_weights[at], sums))
+        return lanes
+
+    def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
+        hits = live & bits(reduced <= packet.bound[lane])
+        packet.held[lane] += lane_count(hits)
+        packet.worst[lane] += total(where(hits, load(self.weights, start, BLOCK), 0.0))
+
+    def finish(self, packet: Packet, lane: int, row: int) -> None:
+        self.sums[row] = packet.worst[lane]
+
+
+class Gather(NamedTuple):
+    """Writes out the matches that `Count` has made room for."""
+
+    cursors: Array  # by row: where its next match goes
+    indices: Array
+    distances: Array  # empty if they are not wanted
+    staged: Array  # `STAGE_ROOM` reduced distances for each lane ...
+    staged_ids: Array  # ... and as many ids
+
+    def begin(self, packet: Packet, size: int) -> None:
+        _set_bounds(packet, size)
+
+    def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
+        found = splat(0, LANES) if len(self.distances) else load(packet.held, 0, LANES)
+        lanes, whole = _divide(packet, at, lanes, found)
+        tree, node = packet.tree, packet.tree.nodes[at]
+        while whole:
+            row = packet.batch.rows[packet.turn + first_lane(whole)]
+            whole &= whole - 1
+            shift = self.cursors[row] - node.start
+            for position in range(node.start, node.end):
+                self.indices[shift + position] = index_of(tree, tree.points.ids[position])
+            self.cursors[row] = shift + node.end
+        return lanes
+
+    def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
+        hits = live & bits(reduced <= packet.bound[lane])
+        end = lane * STAGE_ROOM + packet.held[lane]
+        append(self.staged, end, reduced, hits)
+        append(self.staged_ids, end, load(packet.tree.points.ids, start, BLOCK), hits)
+        packet.held[lane] += lane_count(hits)
+        if packet.held[lane] >= STAGE:
+            _write_out(self, packet, lane, packet.batch.rows[packet.turn + lane])
+
+    def finish(self, packet: Packet, lane: int, row: int) -> None:
+        _write_out(self, packet, lane, row)
+
+
+@inline
+def _write_out(gather: Gather, packet: Packet, lane: int, row: int) -> None:
+    start = lane * STAGE_ROOM
+    end, shift = start + packet.held[lane], gather.cursors[row] - start
+    for at in range(start, end):
+        gather.indices[shift + at] = index_of(packet.tree, gather.staged_ids[at])
+    if len(gather.distances):
+        for at in range(start, end, 8):
+            reduced = where(first_lanes(end - at, 8), load(gather.staged, at, 8), 0.0)
+            store(gather.staged, at, report(packet.metric, reduced))
+        for at in range(start, end):
+            gather.distances[shift + at] = gather.staged[at]
+    gather.cursors[row], packet.held[lane] = shift + end, 0
+
+
+@inline
+def _set_bounds(packet: Packet, size: int) -> None:
+    radius, bound = -1.0, 0.0
+    for lane in range(size):
+        if packet.radius[lane] != radius:
+            radius = packet.radius[lane]
+            bound = boundary(packet.metric, radius)
+        packet.bound[lane] = bound
+
+
+@inline
+def _divide(packet: Packet, at: int, lanes: int, found: Vector) -> tuple[int, int]:
+    """Tell the lanes that must enter a node from those that match all its points.
+
+    The far side is tested only for lanes that have `found` many: a small radius holds no node.
+    """
+    tree, batch, node = packet.tree, packet.batch, packet.tree.nodes[at]
+    whole = lanes & bits(found >= _MANY)
+    if batch.relation == LATER_POINTS:
+        lanes &= first_lanes(node.end - 1 - packet.turn, LANES)
+        whole &= first_lanes(node.start - packet.turn, LANES)
+    if not whole or len(tree.removed):
+        return lanes, 0
+    far = measure(packet.metric, FarView(tree.boxes, at, batch.queries, packet.turn))
+    whole &= bits(far <= load(packet.bound, 0, LANES))
+    return lanes & ~whole, whole

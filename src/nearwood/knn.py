@@ -1,0 +1,87 @@
+"""The k nearest neighbours of a batch, over all the segments of a snapshot."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from . import batches, memory, pysearch
+from .kernels import lists
+from .kernels.layout import BLOCK, LANES, Array, Points
+from .kernels.nearest import Nearest, NearestK
+from .kernels.sorting import TILE
+from .kernels.traverse import OTHER_POINTS, Batch
+from .results import Neighbors
+from .segment import Segment
+from .snapshot import Snapshot
+
+
+class Request(NamedTuple):
+    """The checked arguments of a search."""
+
+    k: int
+    radii: Array
+    eps: float
+    allowed: Array
+    workers: int
+
+
+def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
+    """For `(m, d)` queries, neighbours shaped `(m, k)`."""
+    metric, count, workers = snapshot.plan.metric, len(x), request.workers
+    found = _allocate(count, request.k)
+    if metric.compiled is None or not snapshot.size or not count:
+        return pysearch.nearest(snapshot, x, request.k, request.radii, request.allowed)
+    x = batches.embedded(x, metric)
+    segments = snapshot.to_search(count, workers)
+    for rows in batches.slabs(count, snapshot.size, workers):
+        best = Neighbors(found.distances[rows], found.indices[rows])
+        radii = batches.radii_of(request.radii, rows)
+        batch = batches.batch_of(batches.arrange(x, rows, workers), radii, request.allowed)
+        _search(snapshot, segments[0], batch, request, best)
+        for segment in segments[1:]:
+            more = _allocate(*best.indices.shape)
+            closer = batch._replace(radii=np.minimum(best.distances[:, -1], radii))
+            _search(snapshot, segment, closer, request, more)
+            lists.merge(*best, *more)
+    return found
+
+
+def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
+    """For each stored point, in order of index, its neighbours among the others."""
+    found = _allocate(snapshot.size, request.k)
+    if snapshot.plan.metric.compiled is None or not snapshot.size:
+        own = snapshot.indices()
+        return pysearch.nearest(
+            snapshot, snapshot.points(own), request.k, request.radii, request.allowed, own
+        )
+    segment = snapshot.whole(request.workers)
+    batch = batches.batch_of(
+        batches.stored_queries(segment), request.radii, request.allowed, OTHER_POINTS
+    )
+    _search(snapshot, segment, batch, request, found)
+    return found
+
+
+def _allocate(count: int, k: int) -> Neighbors:
+    if max(count, 1) * k > 2**20:
+        what = f"k={k:,} neighbours for each of {count:,} queries"
+        memory.require(16 * max(count, 1) * k, what, "lower k, or ask in smaller batches")
+    return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
+
+
+def _search(
+    snapshot: Snapshot, segment: Segment, batch: Batch, request: Request, out: Neighbors
+) -> None:
+    metric, k, count = snapshot.plan.metric, request.k, len(out.indices)
+    shrink = (1.0 + request.eps) ** -metric.degree if request.eps else 1.0
+
+    def collector() -> Nearest | NearestK:
+        if k == 1:
+            return Nearest(*out, shrink)
+        limit = k + k // 2 + 16
+        room = min(limit, segment.size) + 2 * BLOCK + TILE
+        length = room * min(count, LANES)
+        scratch = Points(np.empty((2, length)), np.empty(length, np.int32))
+        return NearestK(*out, shrink, scratch, limit, room)
+
+    batches.run(segment.tree, metric.compiled, collector, batch, range(count), request.workers)

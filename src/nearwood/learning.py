@@ -1,0 +1,152 @@
+"""Predicting from the values of a tree's neighbours."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import inputs, memory, payloads, voting
+from .kernels.layout import Array
+from .results import Neighbors, offsets_of
+from .snapshot import Snapshot
+
+
+class _NoFill:
+    def __repr__(self) -> str:
+        return "<an error>"
+
+
+NO_FILL: Any = _NoFill()
+
+
+class Ballots(NamedTuple):
+    """The neighbours that were found, as flat lists."""
+
+    offsets: Array
+    indices: Array
+    weights: Array | None
+
+    @classmethod
+    def of(cls, neighbors: Neighbors, weights: str) -> "Ballots":
+        distances, indices = neighbors
+        found = neighbors.found
+        if found[:, -1].all():
+            offsets, distances, indices = (
+                voting.regular_offsets(*found.shape),
+                distances.ravel(),
+                indices.ravel(),
+            )
+        else:
+            offsets, distances, indices = (
+                offsets_of(found.sum(axis=1)),
+                distances[found],
+                indices[found],
+            )
+        if weights == "uniform":
+            return cls(offsets, indices, None)
+        if distances.min(initial=0) < 0:
+            raise ValueError('weights="distance" needs a metric that is never negative')
+        return cls(offsets, indices, voting.inverse_distances(distances, offsets))
+
+
+def check(snapshot: Snapshot, weights: Any, as_labels: bool) -> None:
+    inputs.choice(weights, "weights", voting.WEIGHTS)
+    if snapshot.no_values is None:
+        raise ValueError("values: this tree has none to predict from; use KDTree(points, values)")
+    if as_labels and snapshot.no_values.ndim > 1:
+        raise ValueError(
+            f"values must be one label for each point, not {snapshot.no_values.shape[1:]}"
+        )
+    if not as_labels and snapshot.no_values.dtype.kind not in "biufO":
+        raise TypeError(f"values must be numbers to be averaged, not {snapshot.no_values.dtype}")
+
+
+def classify(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) -> Array:
+    ballots = Ballots.of(neighbors, weights)
+    classes, codes = _encode(snapshot, ballots.indices)
+    winners = voting.vote(ballots.offsets, codes, len(classes), ballots.weights)
+    is_lonely = winners == voting.NOBODY
+    if is_lonely.any():
+        extra = _fill(fill, is_lonely)
+        dtype = payloads.common_dtype([classes, extra])
+        classes = np.concatenate([payloads.converted(part, dtype) for part in (classes, extra)])
+    return classes[winners]
+
+
+def regress(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) -> Array:
+    ballots = Ballots.of(neighbors, weights)
+    targets = snapshot.values(ballots.indices)
+    if targets.dtype.kind == "O":
+        targets = inputs.reals(targets, "values of the neighbours")
+    _refuse_missing(np.isnan(targets).any(axis=tuple(range(1, targets.ndim))), ballots.indices)
+    means = voting.mean(ballots.offsets, targets, ballots.weights)
+    is_lonely = np.diff(ballots.offsets) == 0
+    if is_lonely.any():
+        means[is_lonely] = inputs.reals(_fill(fill, is_lonely), "fill")
+    return means
+
+
+def leave_one_out(
+    snapshot: Snapshot, neighbors: Neighbors, weights: str
+) -> tuple[Array, Array, Array]:
+    """From each stored point's nearest others: the classes, its own, and its vote at each k."""
+    ballots = Ballots.of(neighbors, weights)
+    classes, own = snapshot.derived(_encode_all)
+    _, codes = _encode(snapshot, ballots.indices)
+    leaders = np.empty(len(codes), np.int64)
+    voting.vote(ballots.offsets, codes, len(classes), ballots.weights, leaders=leaders)
+    return classes, own, leaders.reshape(neighbors.indices.shape)
+
+
+def _fill(fill: Any, is_lonely: Array) -> Array:
+    if fill is NO_FILL:
+        inputs.refuse_rows(
+            is_lonely, "x", "has no neighbour to predict from; pass fill= for such rows"
+        )
+    return payloads.as_values([fill], 1)
+
+
+def _encode(snapshot: Snapshot, indices: Array) -> tuple[Array, Array]:
+    """Classes, and the code of each index."""
+    if 8 * len(indices) < snapshot.size:
+        return _encode_some(snapshot, indices)
+    classes, codes = snapshot.derived(_encode_all)
+    if snapshot.size < snapshot.next_index:
+        indices = snapshot.indices().searchsorted(indices)
+    return classes, codes[indices]
+
+
+def _encode_all(snapshot: Snapshot) -> tuple[Array, Array]:
+    return _encode_some(snapshot, snapshot.indices())
+
+
+def _encode_some(snapshot: Snapshot, indices: Array) -> tuple[Array, Array]:
+    try:
+        classes, codes = voting.encode(snapshot.values(indices))
+    except TypeError as error:
+        raise TypeError(f"values must be hashable to serve as labels ({error})") from None
+    is_missing = (
+        np.array([_is_missing(label) for label in classes], bool)
+        if classes.dtype.kind == "O"
+        else classes != classes
+    )
+    _refuse_missing(is_missing[codes], indices)
+    return classes, codes
+
+
+def _is_missing(label: Any) -> bool:
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
+
+
+def _refuse_missing(is_missing: Any, indices: Array) -> None:
+    if is_missing.any():
+        raise inputs.BadRowError(
+            "values", int(indices[is_missing].min()), "is missing (None or NaN)"
+        )
+
+
+def confusion(own: Array, votes: Array, class_count: int) -> Array:
+    what = f"a confusion matrix of {class_count:,} classes"
+    memory.require(8 * class_count**2, what, "are the values really labels?")
+    counts = np.bincount(own * class_count + votes, minlength=class_count**2)
+    return counts.reshape(class_count, class_count)

@@ -1,0 +1,251 @@
+"""Light, read-only views of a tree's nodes, for reading, walking and drawing it."""
+
+import functools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .kernels.layout import Array
+from .segment import Segment
+from .snapshot import Snapshot
+from .static import Plan
+
+ORDERS = ("pre", "in", "post", "level")
+
+_PRINTED_LEVELS = 5
+_PRINTED_AXES = 6
+_PRINTED_CHARACTERS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Node:
+    """One node. Its subtree has the points at positions `start:end` of the tree's own order.
+
+    Printing a node draws its subtree.
+    """
+
+    _segment: Segment
+    _plan: Plan
+    _number: int  # in the default tree's array of nodes
+    start: int
+    end: int
+    level: int  # 0 at the root
+    parent: "Node | None" = field(default=None)
+
+    @property
+    def count(self) -> int:
+        """The number of points in the subtree."""
+        return self.end - self.start
+
+    @property
+    def is_leaf(self) -> bool:
+        return self.count <= self._plan.leaf_size
+
+    @property
+    def axis(self) -> int | None:
+        """The axis that the splitting plane crosses; `None` in a leaf that is a bucket."""
+        if self._is_textbook:
+            return None if self.is_leaf and self.count > 1 else int(self._chart.axes[self._middle])
+        return None if self.is_leaf else int(self._chart.nodes["axis"][self._number])
+
+    @property
+    def cut(self) -> float | None:
+        """Where the plane crosses its axis. Points on it may lie on either side."""
+        if (axis := self.axis) is None:
+            return None
+        if self._is_textbook:
+            return float(self._chart.points.coords[axis, self._middle])
+        return float(self._chart.nodes["cut"][self._number])
+
+    @property
+    def left(self) -> "Node | None":
+        return self._child(self._number + 1, self.start, self._own.start)
+
+    @property
+    def right(self) -> "Node | None":
+        return self._child(self._right_number, self._own.stop, self.end)
+
+    @property
+    def indices(self) -> Array:
+        """The points that this node itself holds, ascending."""
+        return self._segment.indices_of(self._own_ids)
+
+    @property
+    def subtree_indices(self) -> Array:
+        """The points of the whole subtree, in the tree's own order."""
+        return self._segment.indices_of(self._chart.ids[self.start : self.end])
+
+    @property
+    def points(self) -> Array:
+        """The coordinates of `indices`."""
+        return self._segment.static.rows(self._own_ids)
+
+    @property
+    def index(self) -> int | None:
+        """The index of the node's point, if it holds exactly one."""
+        return int(self.indices[0]) if self._holds_one else None
+
+    @property
+    def position(self) -> Array | None:
+        """The coordinates of that point."""
+        return self.points[0] if self._holds_one else None
+
+    @property
+    def value(self) -> Any:
+        """The value of that point, if the tree has values."""
+        values = self._segment.values
+        return values[self._own_ids][0] if self._holds_one and values is not None else None
+
+    @property
+    def region(self) -> tuple[Array, Array]:
+        """The cell that the planes above leave to this node, as (low, high). It may be infinite."""
+        if self.parent is None:
+            return np.full(self._plan.dimensions, -np.inf), np.full(self._plan.dimensions, np.inf)
+        low, high = self.parent.region
+        (high if self.start == self.parent.start else low)[self.parent.axis] = self.parent.cut
+        return low, high
+
+    def walk(self, order: str = "pre") -> Iterator["Node"]:
+        """The nodes of the subtree, in one of `ORDERS`."""
+        if order == "level":
+            queue = deque([self])
+            while queue:
+                yield (node := queue.popleft())
+                queue.extend(child for child in (node.left, node.right) if child)
+            return
+        visits = [self.left, self.right]
+        visits.insert(ORDERS.index(order), self)
+        for visit in visits:
+            if visit is self:
+                yield self
+            elif visit:
+                yield from visit.walk(order)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    def __repr__(self) -> str:
+        return f"<Node {self._summary()}>"
+
+    def __str__(self) -> str:
+        return "\n".join(self._lines(_PRINTED_LEVELS))
+
+    @property
+    def label(self) -> str:
+        """A short name: the node's point, its plane, or the size of its bucket."""
+        if self._holds_one:
+            return format_point(self.points[0])
+        return (
+            f"leaf of {self.count:,} points"
+            if self.is_leaf
+            else f"axis {self.axis} at {self.cut:.10g}"
+        )
+
+    def _summary(self) -> str:
+        summary = self.label
+        if self._holds_one and not self.is_leaf:
+            summary += f" axis {self.axis}"
+        if self._holds_one and self._segment.values is not None:
+            value = self.value  # its repr escapes control characters, so text stays text
+            shown = " ".join(repr(value.tolist() if hasattr(value, "tolist") else value).split())
+            summary += f" = {shown[:_PRINTED_CHARACTERS]}{'…' * (len(shown) > _PRINTED_CHARACTERS)}"
+        return summary
+
+    def _lines(self, levels: int) -> list[str]:
+        if levels == 1 and not self.is_leaf:
+            return [f"{self._summary()} … {self.count - len(self._own):,} more below"]
+        lines = [self._summary()]
+        children = [
+            (side, node) for side, node in (("left ", self.left), ("right", self.right)) if node
+        ]
+        for side, child in children:
+            branch, trunk = ("└─", "   ") if child is children[-1][1] else ("├─", "│  ")
+            first, *rest = child._lines(levels - 1)
+            lines += [f"{branch} {side} {first}", *(trunk + line for line in rest)]
+        return lines
+
+    def _child(self, number: int, start: int, end: int) -> "Node | None":
+        if start == end:
+            return None
+        return Node(self._segment, self._plan, number, start, end, self.level + 1, self)
+
+    @property
+    def _identity(self) -> tuple[int, int, int]:
+        return id(self._segment.static), self.start, self.end
+
+    @property
+    def _is_textbook(self) -> bool:
+        return self._plan.split != "midpoint"
+
+    @property
+    def _chart(self) -> Any:
+        return self._segment.static.charted(self._plan, 1)
+
+    @property
+    def _middle(self) -> int:
+        return (self.start + self.end) // 2
+
+    @property
+    def _right_number(self) -> int:
+        return (
+            0 if self._is_textbook else self._number + int(self._chart.nodes["right"][self._number])
+        )
+
+    @property
+    def _own(self) -> range:
+        """The positions of the node's own points. They lie between its children's."""
+        if self.is_leaf:
+            return range(self.start, self.end)
+        if self._is_textbook:
+            return range(self._middle, self._middle + 1)
+        divide = int(self._chart.nodes["start"][self._right_number])
+        return range(divide, divide)
+
+    @property
+    def _own_ids(self) -> Array:
+        return np.sort(self._chart.ids[self._own.start : self._own.stop])
+
+    @property
+    def _holds_one(self) -> bool:
+        return len(self._own) == 1
+
+
+def root(snapshot: Snapshot, workers: int) -> Node | None:
+    if not snapshot.size:
+        return None
+    segment = snapshot.whole(workers)
+    segment.static.charted(snapshot.plan, workers)
+    return Node(segment, snapshot.plan, 0, 0, snapshot.size, 0)
+
+
+def leaves_and_depth(snapshot: Snapshot, workers: int) -> tuple[int, int]:
+    plan = snapshot.plan
+    if plan.split != "midpoint" or not snapshot.size:
+        return _textbook_shape(snapshot.size, plan.leaf_size)
+    nodes = snapshot.whole(workers).static.charted(plan, workers).nodes
+    return (len(nodes) + 1) // 2, int(nodes["depth"].max()) + 1
+
+
+@functools.lru_cache(maxsize=256)
+def _textbook_shape(count: int, leaf_size: int) -> tuple[int, int]:
+    """Median splits give a shape that depends on the count alone."""
+    if count <= leaf_size:
+        return (1, 1) if count else (0, 0)
+    left, right = (
+        _textbook_shape(count // 2, leaf_size),
+        _textbook_shape((count - 1) // 2, leaf_size),
+    )
+    return left[0] + right[0], 1 + left[1]
+
+
+def format_point(point: Array) -> str:
+    shown = [
+        f"{coordinate:.{7 if point.itemsize == 4 else 10}g}" for coordinate in point[:_PRINTED_AXES]
+    ]
+    return f"({', '.join(shown + ['…'] * (len(point) > _PRINTED_AXES))})"

@@ -1,0 +1,176 @@
+"""Everything within a radius or a box.
+
+A first pass counts and a second one writes. So the result is allocated once, at its exact size,
+in the caller's order, and one that cannot fit is refused before any of it exists.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import batches, inputs, memory, pysearch, threads
+from .kernels import distances, lists
+from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points, Tree
+from .kernels.traverse import Batch
+from .kernels.within import STAGE_ROOM, Count, Gather
+from .metrics import Metric
+from .results import Matches, offsets_of
+from .snapshot import Snapshot
+
+_NO_DISTANCES = np.empty(0)
+_SORTED_PER_CALL = 2**18
+
+
+class Search:
+    """Batches of queries, each with the rows that it answers, against some trees."""
+
+    def __init__(
+        self, trees: Sequence[Tree], metric: Any, slabs: list[tuple[slice, Batch]], workers: int
+    ) -> None:
+        self.trees, self.metric, self.slabs, self.workers = trees, metric, slabs, workers
+        self.rows = slabs[-1][0].stop if slabs else 0
+
+    def count(self) -> Array:
+        counts = np.zeros(self.rows, np.int64)
+        self.run(Count, counts)
+        return counts
+
+    def gather(self, index_limit: int, with_distances: bool = True, spare: int = 0) -> Matches:
+        """`spare` is how many more bytes the caller will need for each match."""
+        offsets = offsets_of(self.count())
+        size = int(offsets[-1])
+        if size > 2**20:
+            advice = "use iter_radius for them in pieces, or count_radius for their number"
+            memory.require((8 + 8 * with_distances + spare) * size, f"{size:,} matches", advice)
+        indices, measured = np.empty(size, np.int64), np.empty(size) if with_distances else None
+
+        def collector(cursors: Array) -> Gather:
+            staged = np.empty(STAGE_ROOM * LANES), np.empty(STAGE_ROOM * LANES, np.int32)
+            return Gather(
+                cursors, indices, _NO_DISTANCES if measured is None else measured, *staged
+            )
+
+        if size:
+            self.run(collector, offsets[:-1].copy())
+        return Matches(indices, measured, offsets, index_limit)
+
+    def run(self, collector: Any, by_row: Array) -> None:
+        """Search with the collectors `collector(by_row[rows])`."""
+        for rows, batch in self.slabs:
+            make = functools.partial(collector, by_row[rows])
+            for tree in self.trees:
+                batches.run(
+                    tree, self.metric, make, batch, range(rows.stop - rows.start), self.workers
+                )
+
+
+def _arranged(x: Array, radii: Array, stored: int, workers: int) -> list[tuple[slice, Batch]]:
+    return [
+        (rows, batches.batch_of(batches.arrange(x, rows, workers), batches.radii_of(radii, rows)))
+        for rows in batches.slabs(len(x), stored, workers)
+    ]
+
+
+def _search(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Search:
+    metric = snapshot.plan.metric
+    slabs = _arranged(batches.embedded(x, metric), radii, snapshot.size, workers)
+    trees = [segment.tree for segment in snapshot.to_search(len(x), workers)]
+    return Search(trees, metric.compiled, slabs, workers)
+
+
+def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
+    if snapshot.plan.metric.compiled is None:
+        return pysearch.count(snapshot, x, radii)
+    return _search(snapshot, x, radii, workers).count()
+
+
+def matches(
+    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, workers: int
+) -> Matches:
+    if snapshot.plan.metric.compiled is None:
+        found = pysearch.within(snapshot, x, radii)
+        if with_distances:
+            return found
+        found = dataclasses.replace(found, distances=None)
+    else:
+        found = _search(snapshot, x, radii, workers).gather(snapshot.next_index, with_distances)
+    return sorted_rows(found, workers) if sort else found
+
+
+def sorted_rows(found: Matches, workers: int) -> Matches:
+    """Sort each query's matches in place, by distance if there are any, and then by index."""
+    offsets, keys = found.offsets, _NO_DISTANCES if found.distances is None else found.distances
+
+    def step(row: int, stop: int) -> int:
+        if offsets[stop] - offsets[row] > _SORTED_PER_CALL:
+            stop = max(row + 1, int(offsets.searchsorted(offsets[row] + _SORTED_PER_CALL)) - 1)
+        room = int(offsets[stop] - offsets[row]) + BLOCK
+        scratch = Points(np.empty((2, room)), np.empty(room, np.int64))
+        lists.sort_rows(offsets, keys, found.indices, scratch, row, stop)
+        return stop
+
+    pieces = min(4 * workers, 1 + len(found.indices) // 2**14)
+    threads.spread(step, 0, len(found), 1 + len(found) // pieces, workers)
+    return found
+
+
+def pieces(
+    snapshot: Snapshot, x: Array, radii: Array, sort: bool, most: int, workers: int
+) -> Iterator[tuple[slice, Matches]]:
+    """Runs of queries with at most `most` matches between them, or of one query that has more."""
+    offsets = offsets_of(count(snapshot, x, radii, workers))  # now, so that bad input fails now
+    x = x.copy()
+
+    def generate() -> Iterator[tuple[slice, Matches]]:
+        start = 0
+        while start < len(x):
+            fitting = (
+                int(offsets.searchsorted(min(int(offsets[start]) + most, 2**62), side="right")) - 1
+            )
+            rows = slice(start, max(fitting, start + 1))
+            yield (
+                rows,
+                matches(snapshot, x[rows], batches.radii_of(radii, rows), sort, True, workers),
+            )
+            start = rows.stop
+
+    return generate()
+
+
+def in_boxes(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
+    """For corners shaped `(m, d)`."""
+    plan = snapshot.plan
+    corners = _corners(low, high, plan.metric)
+    slabs = _arranged(corners, np.zeros(1), snapshot.size, workers)
+    trees = [part.charted(plan, workers).tree for part in snapshot.to_search(len(low), workers)]
+    return Search(trees, distances.Outside(), slabs, workers).gather(snapshot.next_index, False)
+
+
+def _corners(low: Array, high: Array, metric: Metric) -> Array:
+    """Both corners in a row, finite, and within the first turn of each axis that wraps round."""
+    inputs.refuse_rows(np.isnan(low), "low", "has a NaN")
+    inputs.refuse_rows(np.isnan(high), "high", "has a NaN")
+    wrapping = metric.wrapping(low.shape[1])
+    wraps = np.False_ if wrapping is None else np.isfinite(wrapping[1])
+    inputs.refuse_rows(
+        (low > high) & ~wraps, "low", "is above high on an axis that does not wrap round"
+    )
+    finite = [
+        np.clip(corner, -MAX_COORDINATE, MAX_COORDINATE, dtype=np.float64) for corner in (low, high)
+    ]
+    if wrapping is None:
+        return np.hstack(finite)
+    is_whole_turn = (finite[1] - finite[0] >= wrapping[1]) & np.isfinite(low) & np.isfinite(high)
+    return np.hstack(
+        [
+            np.where(
+                is_whole_turn, edge, np.where(np.isinf(corner), clipped, metric.chart(clipped))
+            )
+            for corner, clipped, edge in zip(
+                (low, high), finite, (-MAX_COORDINATE, MAX_COORDINATE), strict=True
+            )
+        ]
+    )

@@ -1,0 +1,132 @@
+"""A tree over a fixed set of points: what one build makes. It knows them by id, 0 to n - 1."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from . import building, inputs
+from .kernels.layout import BLOCK, Array, BorrowedPoints, Points
+from .kernels.split import Median, Midpoint
+from .metrics import Metric
+
+Derived = TypeVar("Derived")
+
+SPLITS = ("midpoint", "cycle", "variance")
+BUCKET = 2 * BLOCK
+
+_NO_AXES = np.empty(0, np.int32)
+
+
+class Plan(NamedTuple):
+    """How every part of one `KDTree` is built."""
+
+    dimensions: int
+    columns: inputs.Columns
+    metric: Metric
+    split: str
+    leaf_size: int
+
+
+class StaticTree:
+    """The arrays of `kernels.layout`, which nothing changes once they are built.
+
+    `axes` is that of `kernels.split.Median`. `originals` holds the caller's rows, by id, if the
+    metric has embedded them.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        points: Points,
+        nodes: Array,
+        boxes: Array,
+        axes: Array,
+        originals: Array | None,
+    ) -> None:
+        self.count, self.points, self.nodes, self.boxes = count, points, nodes, boxes
+        self.axes, self.originals = axes, originals
+        self._derived: dict[Any, Any] = {}
+
+    def derived(self, make: Callable[..., Derived], *arguments: Any) -> Derived:
+        """`make(self, *arguments)`, computed on first use and kept."""
+        if make not in self._derived:
+            self._derived[make] = make(self, *arguments)
+        return self._derived[make]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_derived": {}}
+
+    @property
+    def ids(self) -> Array:
+        """The id at each position."""
+        return self.points.ids[: self.count]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return (self.points.coords if self.originals is None else self.originals).dtype
+
+    @property
+    def is_borrowed(self) -> bool:
+        return isinstance(self.points, BorrowedPoints)
+
+    def positions(self, ids: Array) -> Array:
+        return ids if self.is_borrowed else self.derived(_positions)[ids]
+
+    def rows(self, ids: Array | None = None) -> Array:
+        """The caller's coordinates of some points, or of all in order of id."""
+        if self.originals is not None:
+            return self.originals if ids is None else self.originals[ids]
+        positions = _positions(self) if ids is None else self.positions(ids)
+        return self.points.coords.T[positions]
+
+    def charted(self, plan: Plan, workers: int) -> "StaticTree":
+        """The same points in a tree whose axes are the caller's, for boxes and for pictures."""
+        return self.derived(_charted, plan, workers) if plan.metric.bends else self
+
+
+def _positions(tree: StaticTree) -> Array:
+    positions = np.empty(tree.count, np.int32)
+    positions[tree.ids] = np.arange(tree.count, dtype=np.int32)
+    return positions
+
+
+def _charted(tree: StaticTree, plan: Plan, workers: int) -> StaticTree:
+    return build(plan.metric.chart(tree.rows()), plan._replace(metric=Metric()), workers)
+
+
+def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
+    """Build from a copy of one or more rows."""
+    originals = None
+    if plan.metric.embeds:
+        inputs.check_coordinates(rows, "points")
+        originals = np.array(rows, order="C")
+        rows = plan.metric.embed(originals, "points")
+    points = building.copy_points(rows, rows.dtype, "points", workers)
+    rule = _rule(plan, len(rows))
+    nodes, boxes = building.fit_boxes(
+        points, building.divide(rule, points, len(rows), workers), workers
+    )
+    return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
+
+
+def build_in_place(
+    rows: Array, plan: Plan, workers: int, follow: Callable[[Array], None]
+) -> StaticTree:
+    """Build by reordering `rows`. `follow` is told the new order, also after a Ctrl-C."""
+    inputs.check_coordinates(rows, "points")
+    points = BorrowedPoints(rows.T, np.arange(len(rows) + BLOCK, dtype=np.int32))
+    rule = _rule(plan, len(rows))
+    try:
+        pieces = building.divide(rule, points, len(rows), workers)
+    finally:
+        follow(points.ids[: len(rows)])
+    points.ids.sort()
+    nodes, boxes = building.fit_boxes(points, pieces, workers)
+    return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), None)
+
+
+def _rule(plan: Plan, count: int) -> building.Rule:
+    if plan.split == "midpoint":
+        return Midpoint(min(plan.leaf_size, count))
+    return Median(BUCKET, plan.split == "variance", np.zeros(count, np.int32))
