@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .metrics import Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
-    from .tree import KDTree
+    from .tree import KDTree, load
 
 __version__ = "0.1.0"
-__all__ = ["MISSING", "KDTree", "Matches", "Minkowski", "Monotone", "Neighbors", "Pairs"]
+__all__ = ["MISSING", "KDTree", "Matches", "Minkowski", "Monotone", "Neighbors", "Pairs", "load"]
 
 _HOMES = {
     "KDTree": "tree",
+    "load": "tree",
     "Minkowski": "metrics",
     "Monotone": "metrics",
     "MISSING": "results",

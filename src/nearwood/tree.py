@@ -1,6 +1,7 @@
 """`KDTree`: each method checks its arguments, takes the current snapshot and hands over."""
 
 import math
+import os
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,6 +20,7 @@ from . import (
     payloads,
     radius,
     static,
+    storage,
     threads,
     updates,
 )
@@ -458,6 +460,13 @@ class KDTree:
         with self._changing:
             self._snapshot = updates.move(self._snapshot, chosen, rows, self._threads())
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file for `nearwood.load`, whole or not at all.
+
+        Values may be numbers or text. For other objects, or a function as metric, use `pickle`.
+        """
+        storage.save(path, self._snapshot, self.metadata, self._threads())
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_changing"}
 
@@ -537,3 +546,16 @@ class KDTree:
         memory.require(8 * inputs.positive_integer(k, "k"), f"scores up to k={k:,}", "lower k")
         request = self._request(snapshot, (), min(k, snapshot.size - 1), math.inf, 0, None, workers)
         return learning.leave_one_out(snapshot, knn.nearest_others(snapshot, request), weights)
+
+
+def load(path: str | os.PathLike[str], *, mmap: bool = True, workers: int | None = None) -> KDTree:
+    """Open a tree that `KDTree.save` wrote. A damaged, foreign or newer file is a `ValueError`.
+
+    With `mmap`, all the processes that load a file share one copy of it in memory, and nothing
+    may write into the file meanwhile; saving over it is safe. `workers` is as for `KDTree`.
+    """
+    workers = inputs.workers(workers)
+    snapshot, metadata = storage.load(path, mmap, threads.count(workers))
+    tree = KDTree.__new__(KDTree)
+    tree.__setstate__({"_snapshot": snapshot, "_workers": workers, "metadata": metadata})
+    return tree
