@@ -1,0 +1,82 @@
+"""The engine's node views under SciPy's two sets of names."""
+
+import functools
+
+import numpy as np
+
+from ..kernels.layout import Array
+from ..nodes import Node
+from ..tree import KDTree
+
+
+class cKDTreeNode:
+    """A node of `cKDTree.tree`. Its points are `tree.indices[start_idx:end_idx]`.
+
+    `split_dim` is -1 in a leaf, `children` counts the points below, and `level` is 0 at the root.
+    """
+
+    def __init__(self, tree: KDTree, node: Node | None) -> None:
+        """`node` is `None` for the root of an empty tree, which is a leaf."""
+        self._tree, self._node = tree, node
+        self.level, self.start_idx, self.end_idx = (
+            (node.level, node.start, node.end) if node else (0, 0, 0)
+        )
+        self.children = self.end_idx - self.start_idx
+        self.split_dim, self.split = (
+            (node.axis, node.cut) if node and not node.is_leaf else (-1, 0.0)
+        )
+
+    @property
+    def indices(self) -> Array:
+        return self._node.subtree_indices if self._node else np.empty(0, np.intp)
+
+    @property
+    def data_points(self) -> Array:
+        return self._tree.points[self.indices]
+
+    @functools.cached_property
+    def lesser(self) -> "cKDTreeNode | None":
+        return self._child(self._node and self._node.left)
+
+    @functools.cached_property
+    def greater(self) -> "cKDTreeNode | None":
+        return self._child(self._node and self._node.right)
+
+    def _child(self, node: Node | None) -> "cKDTreeNode | None":
+        return cKDTreeNode(self._tree, node) if node else None
+
+
+@functools.total_ordering
+class node:
+    """A node of `KDTree.tree`. Nodes have an arbitrary order, so that a heap can hold them."""
+
+    def __lt__(self, other: object) -> bool:
+        return id(self) < id(other)
+
+
+class leafnode(node):
+    def __init__(self, view: cKDTreeNode) -> None:
+        self._node, self.children = view, view.children
+
+    @property
+    def idx(self) -> Array:
+        return self._node.indices
+
+
+class innernode(node):
+    def __init__(self, view: cKDTreeNode) -> None:
+        self._node, self.children = view, view.children
+        self.split_dim, self.split = view.split_dim, view.split
+
+    @functools.cached_property
+    def less(self) -> node:
+        return wrapped(self._node.lesser)
+
+    @functools.cached_property
+    def greater(self) -> node:
+        return wrapped(self._node.greater)
+
+
+def wrapped(view: cKDTreeNode | None) -> node:
+    assert view is not None  # an inner node has both children
+    return leafnode(view) if view.split_dim == -1 else innernode(view)

@@ -1,0 +1,322 @@
+"""`cKDTree` and `KDTree`: each method translates its arguments, asks the engine, and converts."""
+
+import copy
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import inputs
+from ..kernels.layout import Array
+from ..metrics import Minkowski
+from ..tree import KDTree as Engine
+from . import arguments, containers, nodes
+
+_MOST_NORMS = 16
+
+
+class cKDTree:
+    """A k-d tree with the interface of `scipy.spatial.cKDTree`.
+
+    Parameters
+    ----------
+    data : array-like of shape (n, m)
+        Searches use a copy, so a later change to the array changes no answer.
+    leafsize : int
+        The most points in a leaf of `tree`. Searches use the engine's own size.
+    compact_nodes, balanced_tree : bool
+        Have no effect.
+    copy_data : bool
+        Make the attribute `data` a copy, even if the caller's array could serve.
+    boxsize : float or array-like of shape (m,), optional
+        The lengths of a periodic box that starts at 0; 0 for an axis that does not wrap round.
+
+    Attributes
+    ----------
+    data : array of shape (n, m)
+    n, m, leafsize : int
+    boxsize : array of shape (m,), or None
+
+    Examples
+    --------
+    >>> cKDTree([(2, 3), (5, 4), (9, 6), (4, 7), (8, 1), (7, 2)]).query((8.5, 1))
+    (0.5, 4)
+    """
+
+    _index_type: Any = int  # of the one neighbour of one point
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int = 16,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+    ) -> None:
+        rows = arguments.coordinates(data, "data")
+        if rows.ndim != 2:
+            raise ValueError(f"data must be of shape (n, m), not {rows.shape}")
+        self.data = np.array(rows, np.float64, order="C", copy=True if copy_data else None)
+        self.n, self.m = rows.shape
+        self.leafsize = arguments.whole_number(leafsize, "leafsize")
+        self.boxsize = None if boxsize is None else arguments.box(boxsize, self.data)
+        period = None if self.boxsize is None else arguments.period(self.boxsize)
+        try:
+            self._engine = Engine(self.data, period=period, workers=1)
+        except inputs.BadRowError as error:
+            raise arguments.not_finite(error) from None
+        self._norms: dict[float, Engine] = {}
+
+    def query(
+        self,
+        x: ArrayLike,
+        k: Any = 1,
+        eps: float = 0.0,
+        p: float = 2.0,
+        distance_upper_bound: float = math.inf,
+        workers: int = 1,
+    ) -> tuple[Any, Any]:
+        """The distances and indices of the nearest points to each of `x`.
+
+        Parameters
+        ----------
+        x : array-like of shape (..., m)
+        k : int or list of int
+            How many neighbours, or which ones, counting from 1.
+        eps : float
+            Above 0, a neighbour may be up to `1 + eps` times as far as the true one.
+        p : float
+            The norm, from 1 to infinity.
+        distance_upper_bound : float
+            Only points that are strictly nearer count.
+        workers : int
+            Threads; -1 is every core.
+
+        Returns
+        -------
+        distances, indices
+            Shaped `(..., k)`, or `(...)` for `k=1`; `inf` and `n` where there is no neighbour.
+        """
+        engine, x = self._measuring(p), arguments.queries(x, self.m)
+        columns = None
+        if type(k) is not int and not (np.isscalar(k) or getattr(k, "ndim", None) == 0):
+            columns = arguments.ranks(k, self.n)
+        count = arguments.whole_number(k, "k") if columns is None else int(columns.max()) + 1
+        is_bounded = distance_upper_bound != math.inf
+        try:
+            distances, indices = engine.query(
+                x,
+                count,
+                max_distance=arguments.below(distance_upper_bound) if is_bounded else math.inf,
+                eps=eps or 0,
+                workers=arguments.workers(workers),
+            )
+        except inputs.BadRowError as error:
+            raise arguments.not_finite(error) from None
+        if distance_upper_bound == 0:
+            distances[:], indices[:] = math.inf, self.n
+        elif is_bounded or count > self.n:
+            np.minimum(indices, self.n, out=indices)
+        if columns is not None:
+            return distances.take(columns, axis=-1), indices.take(columns, axis=-1)
+        if count > 1:
+            return distances, indices
+        if x.ndim > 1:
+            return distances[..., 0], indices[..., 0]
+        return distances.item(), self._index_type(indices.item())
+
+    def query_ball_point(
+        self,
+        x: ArrayLike,
+        r: ArrayLike,
+        p: float = 2.0,
+        eps: float = 0.0,
+        workers: int = 1,
+        return_sorted: bool | None = None,
+        return_length: bool = False,
+    ) -> Any:
+        """The indices of the points at most `r` from `x`: a list, or an object array of lists.
+
+        Parameters
+        ----------
+        x : array-like of shape (..., m)
+        r : float, or one for each query
+        p, workers
+            As in `query`.
+        eps : float
+            Has no effect: the answer is exact.
+        return_sorted : bool, optional
+            Whether each list ascends. By default those of a batch do.
+        return_length : bool
+            Give the lengths of the lists instead.
+        """
+        engine, x = self._measuring(p, eps), arguments.queries(x, self.m)
+        sort = x.ndim > 1 if return_sorted is None else return_sorted
+        workers = arguments.workers(workers)
+        try:
+            if return_length:
+                return engine.count_radius(x, r, workers=workers)
+            matches = engine.query_radius(x, r, sort=sort, distances=False, workers=workers)
+        except inputs.BadRowError as error:
+            raise arguments.not_finite(error) from None
+        if x.ndim == 1:
+            return matches.indices.tolist()
+        return containers.array_of_lists(matches, x.shape[:-1])
+
+    def query_ball_tree(
+        self, other: "cKDTree", r: float, p: float = 2.0, eps: float = 0.0
+    ) -> list[list[int]]:
+        """For each point, the ascending indices of the points of `other` at most `r` away."""
+        theirs, r = self._comparable(other)._measuring(p, eps), arguments.distance(r, "r")
+        return containers.lists(theirs.query_radius(self._points(), r, sort=True, distances=False))
+
+    def query_pairs(
+        self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
+    ) -> Any:
+        """The pairs `(i, j)`, with `i < j`, at most `r` apart, as a "set" or an "ndarray"."""
+        is_set = inputs.choice(output_type, "output_type", ("set", "ndarray")) == "set"
+        pairs = self._measuring(p, eps).pairs(r)
+        return containers.pair_set(pairs) if is_set else containers.pair_array(pairs)
+
+    def count_neighbors(
+        self,
+        other: "cKDTree",
+        r: ArrayLike,
+        p: float = 2.0,
+        weights: Any = None,
+        cumulative: bool = True,
+    ) -> Any:
+        """How many pairs of a point of this tree and one of `other` are at most `r` apart.
+
+        Parameters
+        ----------
+        r : float or one-dimensional array-like
+        weights : tuple of two arrays, optional
+            A weight for each point of either tree, or `None` for ones. A pair counts as the
+            product. One array will do if `other` is this tree.
+        cumulative : bool
+            If false, count only the pairs beyond the radius before; `r` must then ascend.
+        """
+        ours, theirs = self._measuring(p), self._comparable(other)._measuring(p)
+        given = inputs.reals(r, "r")
+        if given.ndim > 1:
+            raise ValueError(f"r must be one number or one-dimensional, not of shape {given.shape}")
+        radii = inputs.radii(given, "r", given.shape)
+        if not cumulative and (radii[1:] < radii[:-1]).any():
+            raise ValueError("r must be non-decreasing when cumulative is false")
+        sides = arguments.weights(weights, (self.n, other.n), other is self)
+        if other is self and (sides is None or np.array_equal(*sides)):
+            # Each pair counts both ways round, and each point with itself: half the search.
+            own = None if sides is None else sides[0]
+            totals = 2 * ours.count_pairs(radii, weights=own)
+            totals += self.n if own is None else own @ own
+        else:
+            totals = ours.count_pairs(radii, theirs, weights=sides)
+        if not cumulative:
+            totals = np.diff(totals, prepend=0)
+        return totals if given.ndim else totals.item() if sides is None else totals[0]
+
+    def sparse_distance_matrix(
+        self, other: "cKDTree", max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
+    ) -> Any:
+        """The distances of at most `max_distance` from this tree's points to those of `other`.
+
+        `output_type` is "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", or
+        "ndarray" for records with the fields `i`, `j` and `v`.
+        """
+        inputs.choice(output_type, "output_type", containers.MATRIX_TYPES)
+        ours, theirs = self._measuring(p), self._comparable(other)._measuring(p)
+        pairs = ours.pairs(arguments.distance(max_distance, "max_distance"), theirs)
+        return containers.matrix(pairs, (self.n, other.n), output_type)
+
+    @functools.cached_property
+    def mins(self) -> Array:
+        """The lowest coordinate on each axis."""
+        return self._points().min(axis=0) if self.n else np.zeros(self.m)
+
+    @functools.cached_property
+    def maxes(self) -> Array:
+        """The highest coordinate on each axis."""
+        return self._points().max(axis=0) if self.n else np.zeros(self.m)
+
+    @property
+    def tree(self) -> Any:
+        """The root node."""
+        return self._root
+
+    @functools.cached_property
+    def indices(self) -> Array:
+        """The points in the order of the leaves of `tree`."""
+        return self._root.indices
+
+    @property
+    def size(self) -> int:
+        """The number of nodes in `tree`."""
+        return max(2 * self._shown.leaves - 1, 1)
+
+    @functools.cached_property
+    def _shown(self) -> Engine:
+        """The tree that nodes show. It has the caller's leaf size, which would slow searches."""
+        return Engine(self._points(), leaf_size=self.leafsize, workers=1)
+
+    @functools.cached_property
+    def _root(self) -> nodes.cKDTreeNode:
+        return nodes.cKDTreeNode(self._shown, self._shown.root)
+
+    def _points(self) -> Array:
+        """The points as they were at the build, which `data` may no longer be."""
+        return self._engine.points[:]
+
+    def _measuring(self, p: float, eps: float = 0.0) -> Engine:
+        """The engine for a norm. All share one set of arrays. `eps` is only checked."""
+        if eps:
+            inputs.eps(eps)
+        if p == 2:
+            return self._engine
+        engine = self._norms.get(p)
+        if engine is None:
+            engine = copy.copy(self._engine)
+            engine.metric = Minkowski(p)
+            if len(self._norms) < _MOST_NORMS:
+                self._norms[p] = engine
+        return engine
+
+    def _comparable(self, other: "cKDTree") -> "cKDTree":
+        if not isinstance(other, cKDTree):
+            kind = f"{type(other).__module__}.{type(other).__name__}"
+            raise TypeError(f"other must be a tree from nearwood.spatial, not a {kind}")
+        if other.m != self.m:
+            raise ValueError(f"other has {other.m} dimensions, and this tree has {self.m}")
+        if other._engine.period != self._engine.period:
+            raise ValueError(f"other has the boxsize {other.boxsize}, and this tree {self.boxsize}")
+        return other
+
+
+class KDTree(cKDTree):
+    """A k-d tree with the interface of `scipy.spatial.KDTree`.
+
+    It differs from `cKDTree` in the default `leafsize` and in the classes of its nodes.
+    """
+
+    node, leafnode, innernode = nodes.node, nodes.leafnode, nodes.innernode
+
+    _index_type = np.intp
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        leafsize: int = 10,
+        compact_nodes: bool = True,
+        copy_data: bool = False,
+        balanced_tree: bool = True,
+        boxsize: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(data, leafsize, compact_nodes, copy_data, balanced_tree, boxsize)
+
+    @functools.cached_property
+    def tree(self) -> Any:
+        """The root node: a `KDTree.innernode` or a `KDTree.leafnode`."""
+        return nodes.wrapped(self._root)
