@@ -1,0 +1,43 @@
+"""The `nearwood` command. Whatever goes wrong ends here, as one line and an exit status."""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from .messages import remark
+
+_EXTRAS = {
+    **dict.fromkeys(("cyclopts", "duckdb", "laspy", "pyarrow", "rich", "trimesh"), "cli"),
+    "matplotlib": "plot",
+    "dask": "dask",
+    "distributed": "dask",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, by default the one in `sys.argv`, and return its exit status."""
+    try:
+        from .app import run
+
+        status = run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
+        return 0
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+        remark(f"nearwood: {_describe(error)}")
+        return 1
+    return status
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        package = str(error.name).partition(".")[0]
+        if extra := _EXTRAS.get(package):
+            return f'{package} is missing; it comes with an extra: pip install ".[{extra}]"'
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).splitlines()) or type(error).__name__

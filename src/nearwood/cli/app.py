@@ -1,0 +1,156 @@
+"""The commands' arguments and help. Each imports its work late, so that --help is quick."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import App, CycloptsError, Parameter, validators
+
+from .. import __version__
+from .messages import remark
+from .options import ClassifyJob, QueryDialect, QueryJob, Source, names
+
+app = App(
+    name="nearwood",
+    version=__version__,
+    help="Exact nearest neighbours in CSV, TSV, XYZ, Parquet, NPY, LAS, LAZ and PLY files.\n\n"
+    "Example: nearwood query shops.csv customers.csv -k 1 --keep name",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+_K = Parameter(name=["-k", "--neighbors"], validator=validators.Number(gte=1))
+_OUTPUT = Parameter(name=["-o", "--output"])
+_SOURCE, _QUERY_DIALECT = Source(), QueryDialect()
+
+
+def run(arguments: Sequence[str] | None) -> int:
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        error.verbose = False
+        remark(f"nearwood: {' '.join(str(error).split())}")
+        return 2
+    return 0
+
+
+@app.command(sort_key=1)
+def query(
+    data: Path,
+    queries: Path | None = None,
+    /,
+    *,
+    k: Annotated[int | None, _K] = None,
+    radius: str | None = None,
+    keep: str | None = None,
+    keep_query: str | None = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    scheduler: str | None = None,
+    source: Source = _SOURCE,
+    query_dialect: QueryDialect = _QUERY_DIALECT,
+) -> None:
+    """Find each query's nearest rows, or all within a radius.
+
+    The result is a table query,rank,index,distance. Rows are numbered from 0, ranks from 1.
+
+    Example: nearwood query shops.csv customers.csv -k 1 --keep name -o nearest.csv
+
+    Parameters
+    ----------
+    data
+        The points to search: a table, a point cloud or a saved tree.
+    queries
+        The points to ask about. Without it, each row's neighbours among the others.
+    k
+        How many neighbours.
+    radius
+        Every row at most this far away. For latitude and longitude: 500m, 25km, 3mi.
+    keep
+        Columns of the matched row to add, as a,b,c.
+    keep_query
+        Columns of the query to add.
+    output
+        A .csv, .tsv or .parquet file. By default, CSV on standard output.
+    scheduler
+        The address of a Dask scheduler to run on, with Parquet in and out.
+    """
+    job = QueryJob(
+        data=data,
+        queries=queries,
+        output=output,
+        source=source,
+        query_dialect=query_dialect,
+        k=k,
+        radius=radius,
+        keep=names(keep),
+        keep_query=names(keep_query),
+    )
+    if scheduler:
+        from . import cluster  # type: ignore[attr-defined]
+
+        cluster.query(job, scheduler)
+    else:
+        from .query import run
+
+        run(job)
+
+
+@app.command(sort_key=2)
+def classify(
+    train: Path,
+    queries: Path | None = None,
+    /,
+    *,
+    label: str | None = None,
+    k: Annotated[int, _K] = 5,
+    weights: Literal["uniform", "distance"] = "uniform",
+    plot: Path | None = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    scheduler: str | None = None,
+    source: Source = _SOURCE,
+    query_dialect: QueryDialect = _QUERY_DIALECT,
+) -> None:
+    """Predict a label by the vote of the nearest rows, or measure how well that works.
+
+    Example: nearwood classify penguins.csv --label species --columns all --scale -k 9
+
+    Parameters
+    ----------
+    train
+        Labelled points: a table, a point cloud or a saved tree.
+    queries
+        Rows to write again with a column "predicted". Without it, the leave-one-out accuracy
+        for each k up to K, and the confusion matrix of the best.
+    label
+        The column of TRAIN to predict. A saved tree remembers it.
+    k
+        How many neighbours vote.
+    weights
+        With "distance", a vote counts 1 / distance.
+    plot
+        Without QUERIES, draw the accuracy and the confusion matrix: .png, .svg or .pdf.
+    output
+        A .csv, .tsv or .parquet file for the predictions, or else for the accuracies.
+    scheduler
+        The address of a Dask scheduler to run on, with Parquet in and out.
+    """
+    job = ClassifyJob(
+        data=train,
+        queries=queries,
+        output=output,
+        source=source,
+        query_dialect=query_dialect,
+        label=label,
+        k=k,
+        weights=weights,
+        plot=plot,
+    )
+    if scheduler:
+        from . import cluster  # type: ignore[attr-defined]
+
+        cluster.classify(job, scheduler)
+    else:
+        from .classify import run
+
+        run(job)

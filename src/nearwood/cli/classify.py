@@ -1,0 +1,94 @@
+"""`nearwood classify`."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from ..kernels.layout import Array
+from . import data, output, progress, queries, tables
+from .data import Data
+from .messages import counted, printable, remark
+from .options import ClassifyJob
+from .space import blaming
+
+_MOST_CLASSES = 50  # in a confusion matrix that anyone could read
+
+
+@progress.announcing_compilation()
+def run(job: ClassifyJob) -> None:
+    output.check(job.output, output.TABLES, job.data, job.queries)
+    table = queries.open_file(job.queries, job) if job.queries else None
+    if job.label is None and tables.is_table(job.data):
+        raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
+    loaded = data.load(job.data, job.source, label=job.label)
+    if loaded.tree.values is None:
+        raise ValueError(f"{job.data} has no labels; build it again with --label COLUMN")
+    if table:
+        _predict(job, loaded, table)
+    else:
+        _evaluate(job, loaded)
+
+
+def result_schema(asked: pa.Schema, label: pa.DataType) -> pa.Schema:
+    """The queries' columns and "predicted". An earlier one of that name is renamed."""
+    fields = [
+        field.with_name(f"query_{field.name}") if field.name.casefold() == "predicted" else field
+        for field in asked
+    ]
+    return pa.schema([*fields, ("predicted", label)])
+
+
+def _predict(job: ClassifyJob, loaded: Data, table: tables.Table) -> None:
+    tree, everything = loaded.tree, list(range(len(table.schema)))
+    assert tree.values is not None
+    kind = pa.array(tree.values[tree.indices[:1]]).type
+    k = min(job.k, len(tree))
+    with output.table(job.output, result_schema(table.schema, kind)) as write:
+        for batch in queries.from_file(table, job, loaded.space, everything, k):
+            with blaming(table.path, batch.rows[batch.is_complete]):
+                votes = tree.classify(
+                    batch.points, k, weights=job.weights, workers=job.source.workers
+                )
+            places = pa.array(batch.is_complete.cumsum() - 1, mask=~batch.is_complete)
+            write([*batch.extras, pa.array(votes, kind).take(places)])
+
+
+def _evaluate(job: ClassifyJob, loaded: Data) -> None:
+    tree, workers = loaded.tree, job.source.workers
+    if len(tree) < 2:
+        raise ValueError(f"{job.data} has one row, and leaving one out needs two or more")
+    with progress.bar("Leaving each row out"):
+        scores = tree.score_k(min(job.k, len(tree) - 1), weights=job.weights, workers=workers)
+        best = int(scores.argmax()) + 1
+        assert tree.values is not None
+        class_count = len(set(tree.values[:].tolist()))
+        matrix = None
+        if class_count <= _MOST_CLASSES:
+            matrix = tree.confusion(best, weights=job.weights, workers=workers)
+    ks = np.arange(1, len(scores) + 1)
+    if job.output:
+        with output.table(job.output, pa.schema({"k": "int64", "accuracy": "float64"})) as write:
+            write([ks, scores])
+
+    print(f"Leave-one-out accuracy on {counted(len(tree), 'row')}\n")
+    _print_grid([["k", "accuracy"], *([str(k), f"{scores[k - 1]:.4f}"] for k in ks)], str.rjust)
+    right = round(scores[best - 1] * len(tree))
+    print(f"\nBest: k = {best}, accuracy {scores[best - 1]:.2%} ({right:,} of {len(tree):,})")
+    if matrix is None:
+        remark(f"{class_count:,} classes are too many for a confusion matrix; is this the label?")
+    else:
+        _print_confusion(*matrix, best)
+
+
+def _print_confusion(classes: Array, counts: Array, k: int) -> None:
+    names = [printable(str(name)) for name in classes]
+    rows = [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
+    print(f"\nConfusion matrix at k = {k} (rows: true, columns: predicted)\n")
+    _print_grid([["", *names], *rows], str.ljust)
+
+
+def _print_grid(rows: list[list[str]], justify_first: Callable[[str, int], str]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for first, *rest in rows:
+        print(justify_first(first, widths[0]), *map(str.rjust, rest, widths[1:]), sep="  ")

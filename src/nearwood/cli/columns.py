@@ -1,0 +1,176 @@
+"""Which columns are the coordinates, and which metric goes with them. Only names decide."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from . import options
+from .messages import counted, listed, pastable
+
+_LATITUDE = frozenset({"lat", "latitude"})
+_LONGITUDE = frozenset({"lon", "lng", "long", "longitude"})
+_LIKE_DATA = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?|na|nan|n/a|null")
+
+
+@dataclass(frozen=True)
+class Header:
+    """A file's column names. Columns are known by position, since names may repeat.
+
+    `numeric` gives the positions of the columns of numbers. `is_named` is false if the names are
+    made up. `is_assumed` is true if the first row of a text file was taken for them unasked.
+    `flag` is how the options that read this file begin.
+    """
+
+    file: str
+    names: Sequence[str]
+    numeric: Callable[[], list[int]]
+    is_named: bool = True
+    is_assumed: bool = False
+    is_array: bool = False
+    flag: str = "--"
+
+    def find(self, name: str, advice: str = "") -> int:
+        found = self.search(name)
+        if found is None:
+            problem = f'has no column "{name}", only {listed(self.names)}'
+            raise ValueError(f"{self.file} {problem}{self.doubt() or advice}")
+        return found
+
+    def search(self, name: str) -> int | None:
+        """The column with this name, or else with one that differs only in case and spaces."""
+        exact = [at for at, own in enumerate(self.names) if own == name]
+        return self.only(exact) if exact else self.among({_key(name)})
+
+    def among(self, keys: frozenset[str] | set[str]) -> int | None:
+        return self.only([at for at, own in enumerate(self.names) if _key(own) in keys])
+
+    def only(self, found: list[int]) -> int | None:
+        if len(found) > 1:
+            rivals = listed(self.names[at] for at in found)
+            raise ValueError(
+                f"{self.file} has columns that could be mistaken for each other ({rivals}); "
+                "name one exactly, or rename it"
+            )
+        return found[0] if found else None
+
+    def doubt(self) -> str:
+        """Advice for when the first row may not be the header."""
+        if not self.is_assumed:
+            return ""
+        if any(_LIKE_DATA.fullmatch(_key(name)) for name in self.names):
+            return f"; if its first row is data, pass {self.flag}no-header"
+        if sum(map(bool, self.names)) <= 1:
+            return (
+                f"; pass over a title with {self.flag}skip LINES, "
+                f"or say what parts the cells with {self.flag}delimiter"
+            )
+        return ""
+
+
+@dataclass(frozen=True)
+class Choice:
+    positions: list[int]
+    metric: str
+
+
+def choose(
+    header: Header, columns: str | None, metric: str | None, label: int | None = None
+) -> Choice:
+    """The coordinates that --columns and --metric ask for, latitude before longitude."""
+    if columns is None and not header.is_array:
+        positions = _conventional(header, metric, label)
+    elif columns is None or (_key(columns) == "all" and header.search("all") is None):
+        positions = _all_numeric(header, label)
+    else:
+        positions = [header.find(name) for name in options.names(columns)]
+    _check(header, positions)
+    if label in positions:
+        raise ValueError(f'"{header.names[label]}" cannot be both the label and a coordinate')
+    roles = [_role(header.names[at]) for at in positions]
+    metric = metric or ("geographic" if sorted(roles) == ["lat", "lon"] else "euclidean")
+    if metric == "geographic":
+        if len(positions) != 2:
+            chosen = listed(header.names[at] for at in positions)
+            raise ValueError(
+                f"--metric geographic takes a latitude and a longitude, not {chosen}; "
+                "name the two with --columns"
+            )
+        if roles[0] in ("lon", "x") or roles[1] in ("lat", "y"):
+            positions.reverse()
+    return Choice(positions, metric)
+
+
+def match(
+    header: Header, names: Sequence[str], is_named: bool, metric: str, columns: str | None = None
+) -> list[int]:
+    """The queries' columns for the data's coordinates `names`. `columns` is --query-columns."""
+    if columns is not None:
+        positions = choose(header, columns, metric).positions
+    elif is_named and header.is_named:
+        positions = [_counterpart(header, name) for name in names]
+    elif None not in (same := [header.search(name) for name in names]) and not header.is_array:
+        positions = [at for at in same if at is not None]
+    elif header.is_named:
+        positions = choose(header, None, metric).positions
+    else:
+        positions = list(range(len(header.names)))
+    if len(positions) != len(names):
+        raise ValueError(
+            f"{header.file} gives {counted(len(positions), 'coordinate')} for the data's "
+            f"{len(names)} ({listed(names)}); choose them with --query-columns"
+        )
+    _check(header, positions)
+    return positions
+
+
+def _counterpart(header: Header, name: str) -> int:
+    for synonyms in (_LATITUDE, _LONGITUDE):
+        is_other_word = _key(name) in synonyms and header.search(name) is None
+        if is_other_word and (found := header.among(synonyms)) is not None:
+            return found
+    return header.find(name, "; choose coordinates with --columns, or its own with --query-columns")
+
+
+def _conventional(header: Header, metric: str | None, label: int | None) -> list[int]:
+    plane, globe = [{"x"}, {"y"}], [set(_LATITUDE), set(_LONGITUDE)]
+    for keys in (globe, plane) if metric == "geographic" else ([*plane, {"z"}], globe):
+        found = [header.among(key) for key in keys]
+        if None not in found[:2]:
+            return [at for at in found if at is not None and at != label]
+    numeric = [header.names[at] for at in _all_numeric(header, label)]
+    advice = f"choose from its numeric ones: {header.flag}columns {pastable(numeric)}"
+    raise ValueError(
+        f"{header.file} has no columns called x and y, or latitude and longitude"
+        f"{header.doubt() or '; ' + advice}"
+    )
+
+
+def _all_numeric(header: Header, label: int | None) -> list[int]:
+    # A column without a name is the row number that pandas and R write.
+    positions = [at for at in header.numeric() if at != label and header.names[at]]
+    if not positions:
+        raise ValueError(
+            f"{header.file} has no column of numbers among {listed(header.names)}{header.doubt()}"
+        )
+    return positions
+
+
+def _check(header: Header, positions: list[int]) -> None:
+    chosen = [header.names[at] for at in positions]
+    if not positions or len(set(positions)) < len(positions):
+        raise ValueError(f"{header.flag}columns must name each coordinate once: {listed(chosen)}")
+    if header.is_assumed and any(_LIKE_DATA.fullmatch(_key(name)) for name in chosen):
+        raise ValueError(
+            f"{header.file} begins with numbers ({listed(chosen)}); pass {header.flag}no-header "
+            f"if that row is data, or {header.flag}header if it holds names"
+        )
+
+
+def _key(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def _role(name: str) -> str:
+    """What a name such as pickup_longitude or decimalLatitude says about its axis."""
+    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
+    return "lat" if words & _LATITUDE else "lon" if words & _LONGITUDE else _key(name)

@@ -1,0 +1,59 @@
+"""Showing that long work is going on."""
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator
+
+from numba.core import event
+
+from .messages import printable, remark
+
+_PATIENCE = 1.0  # seconds before a bar appears
+
+
+@contextlib.contextmanager
+def bar(doing: str, rows: int | None = None) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each number of rows done. Only a terminal shows the bar."""
+    if not sys.stderr.isatty():
+        yield lambda done: None
+        return
+    from rich import console, progress
+
+    display = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task = display.add_task(printable(doing), total=rows or None)
+    timer = threading.Timer(_PATIENCE, display.start)
+    timer.start()
+    try:
+        yield lambda done: display.advance(task, done)
+    finally:
+        timer.cancel()
+        timer.join()
+        if display.live.is_started:
+            display.stop()
+
+
+class _CompileNotice(event.Listener):
+    is_given = False
+
+    def on_start(self, _: event.Event) -> None:
+        if not self.is_given:
+            self.is_given = True
+            remark("Compiling kernels for this machine; later runs reuse them.")
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def announcing_compilation() -> Iterator[None]:
+    with event.install_listener("numba:compile", _CompileNotice()):
+        yield
