@@ -25,7 +25,7 @@ _FAULTS = {
 def check(segment: Segment, plan: Plan, workers: int) -> None:
     """Raise `FormatError` unless the contents of a segment's arrays agree. Their shapes must."""
     _check_ids(segment.static.ids)
-    _check_nodes(segment, plan.split != "midpoint", workers)
+    _check_nodes(segment, plan, workers)
     _check_range(segment, plan)
     if plan.split != "midpoint":
         _check_medians(segment, workers)
@@ -45,12 +45,13 @@ def _check_ids(ids: Array) -> None:
     require(is_full, "its ids are not a permutation")
 
 
-def _check_nodes(segment: Segment, is_textbook: bool, workers: int) -> None:
+def _check_nodes(segment: Segment, plan: Plan, workers: int) -> None:
     tree, count, root = segment.tree, segment.size, segment.tree.nodes[0]
     require((root["start"], root["end"], root["depth"]) == (0, count, 0), "node 0 is not a root")
+    leaf_size = min(plan.leaf_size, count) if plan.split == "midpoint" else 0
 
     def step(start: int, stop: int) -> int:
-        at, fault = integrity.check_nodes(tree, count, is_textbook, start, stop)
+        at, fault = integrity.check_nodes(tree, count, leaf_size, start, stop)
         require(not fault, f"node {at} has a wrong {_FAULTS.get(fault)}")
         return at
 

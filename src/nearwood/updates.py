@@ -101,7 +101,7 @@ def with_metric(snapshot: Snapshot, metric: Metric, workers: int) -> Snapshot:
 def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int) -> Snapshot:
     """Add rows under the next indices."""
     inputs.check_count(snapshot.size + len(rows))
-    own = None if values is None else payloads.as_values(values, len(rows))
+    own = None if values is None else payloads.as_values(values, len(rows), snapshot.no_values)
     if not len(rows):
         return snapshot
     segments, no_values = list(snapshot.segments), snapshot.no_values

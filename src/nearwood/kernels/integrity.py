@@ -52,13 +52,14 @@ def mark_ids(ids: Array, count: int, seen: Array) -> None:
 
 
 @kernel
-def check_nodes(tree: Tree, count: int, is_textbook: bool, at: int, stop: int) -> tuple[int, int]:
+def check_nodes(tree: Tree, count: int, leaf_size: int, at: int, stop: int) -> tuple[int, int]:
     """Check nodes from `at` on, until `stop` or for a while. Returns where it got to, and why.
 
     Each node is compared with its children and its neighbours only. If all pass and the root
-    covers every position, they form one tree, stored depth first.
+    covers every position, they form one tree, stored depth first. `leaf_size` is 0 for a textbook
+    tree, whose leaves here may have any size.
     """
-    work = 0
+    work, is_textbook = 0, leaf_size == 0
     while at < stop and work < _COORDINATES_PER_CALL:
         node = tree.nodes[at]
         if not 0 <= node.start < node.end <= count:
@@ -67,6 +68,8 @@ def check_nodes(tree: Tree, count: int, is_textbook: bool, at: int, stop: int) -
             return at, BAD_DEPTH
         if not 0 <= node.axis < len(tree.points.coords):
             return at, BAD_CUT
+        if not is_textbook and (node.right == 0) != (node.end - node.start <= leaf_size):
+            return at, BAD_LINK
         fault = _check_inner(tree, at, is_textbook) if node.right else _check_leaf(tree, at, count)
         if fault:
             return at, fault
