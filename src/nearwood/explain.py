@@ -12,7 +12,10 @@ from .metrics import Function, Metric
 from .nodes import Node, format_point
 from .results import Neighbors, no_neighbors
 
+MAX_STEPS = 200_000
+
 _PRINTED_STEPS = 200
+_PRINTED_NEIGHBORS = 20
 
 
 @dataclass(frozen=True)
@@ -45,24 +48,28 @@ class Explanation:
         k = len(self.neighbors.indices)
         wanted = "the nearest point" if k == 1 else f"the {k} nearest points"
         lines = [f"Looking for {wanted} to {format_point(self.x)}."]
-        bound = math.inf
-        for number, step in enumerate(self.steps[:_PRINTED_STEPS], 1):
-            lines.append(f"{number:3}. {'  ' * step.node.level}{self._sentence(step, bound)}")
-            bound = step.bound
+        for number, step in enumerate(self.steps[:_PRINTED_STEPS]):
+            lines.append(f"{number + 1:3}. {'  ' * step.node.level}{self.sentence(number)}")
         if len(self.steps) > _PRINTED_STEPS:
             lines.append(f"     … and {len(self.steps) - _PRINTED_STEPS:,} more, all in .steps")
+        if not self.steps:
+            return f"{lines[0]}\nThe tree is empty, so there is none."
         measured = {step.index: step for step in self.steps if step.kind == "measure"}
-        total = self.steps[0].node.count if self.steps else 0
-        lines.append(f"Measured {len(measured):,} of {total:,} points. Found:")
-        for index in self.neighbors.indices[self.neighbors.found].tolist():
+        lines.append(f"Measured {len(measured):,} of {self.steps[0].node.count:,} points. Found:")
+        found = self.neighbors.indices[self.neighbors.found].tolist()
+        for index in found[:_PRINTED_NEIGHBORS]:
             step = measured[index]
             lines.append(f"     {_point(step)}, index {index}, at {step.distance:.6g}")
+        if len(found) > _PRINTED_NEIGHBORS:
+            lines.append(f"     … and {len(found) - _PRINTED_NEIGHBORS:,} more, all in .neighbors")
         return "\n".join(lines)
 
-    def _sentence(self, step: Step, earlier_bound: float) -> str:
+    def sentence(self, number: int) -> str:
+        """`steps[number]` in words."""
+        step, number = self.steps[number], number % len(self.steps)
         node, distance = step.node, f"{step.distance:.6g}"
         if step.kind == "measure":
-            is_closer = step.bound < earlier_bound
+            is_closer = step.bound < (self.steps[number - 1].bound if number else math.inf)
             outcome = f"; the bound shrinks to {step.bound:.6g}" if is_closer else ""
             return f"measure {_point(step)}: {distance} away{outcome}"
         assert node.axis is not None and node.cut is not None
@@ -79,6 +86,8 @@ class Explanation:
             return f"{plane}, beyond the bound {step.bound:.6g}, so skip {other}"
         if step.distance > step.bound:
             return f"{plane}, but this metric rules nothing out, so search {other}"
+        if step.bound == math.inf:
+            return f"{plane}, and there is no bound yet, so search {other}"
         return f"{plane}, within the bound {step.bound:.6g}, so search {other}"
 
 
@@ -97,20 +106,30 @@ def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
     inputs.check_coordinates(x[None], "x")
     memory.require(16 * k, f"k={k:,} neighbours", "lower k")
     x = x.astype(np.float64)
+    x.flags.writeable = False  # a function metric must not move it
+    is_opaque = type(metric) is Function  # it may not even be defined between the points
     steps: list[Step] = []
     best: list[tuple[float, int]] = []
 
     def bound() -> float:
         return best[-1][0] if len(best) == k else math.inf
 
-    def distance_to(point: Array) -> float:
-        distance = float(metric(x, point.astype(np.float64)))
-        inputs.refuse_rows(np.isnan([distance]), "x", "is at a distance of NaN, by the metric")
-        return distance
+    def distances_to(points: Array) -> list[float]:
+        if not isinstance(metric, Function):
+            return metric(x, points).tolist()
+        distances = [float(metric(x, point)) for point in points.astype(np.float64)]
+        if any(map(math.isnan, distances)):
+            raise inputs.BadRowError("x", 0, "is at a distance of NaN from a point, by the metric")
+        return distances
 
     def measure(node: Node) -> None:
-        for index, point in zip(node.indices.tolist(), node.points, strict=True):
-            distance = distance_to(point)
+        indices = node.indices.tolist()
+        if len(steps) + len(indices) > MAX_STEPS:
+            raise ValueError(
+                f"this search takes more than {MAX_STEPS:,} steps, too many to explain; "
+                "use fewer points or a lower k"
+            )
+        for index, distance in zip(indices, distances_to(node.points), strict=True):
             bisect.insort(best, (distance, index))
             del best[k:]
             steps.append(Step("measure", node, distance, bound(), index))
@@ -123,8 +142,7 @@ def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
             return
         on_plane = x.copy()
         on_plane[node.axis] = node.cut
-        is_opaque = type(metric) is Function  # it may not even be defined between the points
-        gap = abs(x - on_plane).max().item() if is_opaque else distance_to(on_plane)
+        gap = abs(x - on_plane).max().item() if is_opaque else distances_to(on_plane[None])[0]
         near, far = (node.left, node.right) if (x < on_plane).any() else (node.right, node.left)
         steps.append(Step("descend", node, gap, bound()))
         search(near)

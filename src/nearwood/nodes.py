@@ -3,15 +3,16 @@
 import functools
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from . import inputs
 from .kernels.layout import Array
 from .segment import Segment
 from .snapshot import Snapshot
-from .static import Plan
+from .static import Plan, StaticTree
 
 ORDERS = ("pre", "in", "post", "level")
 
@@ -33,7 +34,7 @@ class Node:
     start: int
     end: int
     level: int  # 0 at the root
-    parent: "Node | None" = field(default=None)
+    parent: "Node | None" = None
 
     @property
     def count(self) -> int:
@@ -44,14 +45,14 @@ class Node:
     def is_leaf(self) -> bool:
         return self.count <= self._plan.leaf_size
 
-    @property
+    @functools.cached_property
     def axis(self) -> int | None:
         """The axis that the splitting plane crosses; `None` in a leaf that is a bucket."""
         if self._is_textbook:
             return None if self.is_leaf and self.count > 1 else int(self._chart.axes[self._middle])
         return None if self.is_leaf else int(self._chart.nodes["axis"][self._number])
 
-    @property
+    @functools.cached_property
     def cut(self) -> float | None:
         """Where the plane crosses its axis. Points on it may lie on either side."""
         if (axis := self.axis) is None:
@@ -79,6 +80,11 @@ class Node:
         return self._segment.indices_of(self._chart.ids[self.start : self.end])
 
     @property
+    def subtree_points(self) -> Array:
+        """Their coordinates as the planes see them: periodic axes and longitudes are wrapped."""
+        return self._chart.points.coords[:, self.start : self.end].T.copy()
+
+    @property
     def points(self) -> Array:
         """The coordinates of `indices`."""
         return self._segment.static.rows(self._own_ids)
@@ -102,15 +108,14 @@ class Node:
     @property
     def region(self) -> tuple[Array, Array]:
         """The cell that the planes above leave to this node, as (low, high). It may be infinite."""
-        if self.parent is None:
-            return np.full(self._plan.dimensions, -np.inf), np.full(self._plan.dimensions, np.inf)
-        low, high = self.parent.region
-        (high if self.start == self.parent.start else low)[self.parent.axis] = self.parent.cut
+        low, high = np.full(self._plan.dimensions, -np.inf), np.full(self._plan.dimensions, np.inf)
+        for (axis, is_left), cut in self._walls.items():
+            (high if is_left else low)[axis] = cut
         return low, high
 
     def walk(self, order: str = "pre") -> Iterator["Node"]:
         """The nodes of the subtree, in one of `ORDERS`."""
-        if order == "level":
+        if inputs.choice(order, "order", ORDERS) == "level":
             queue = deque([self])
             while queue:
                 yield (node := queue.popleft())
@@ -152,9 +157,7 @@ class Node:
         if self._holds_one and not self.is_leaf:
             summary += f" axis {self.axis}"
         if self._holds_one and self._segment.values is not None:
-            value = self.value  # its repr escapes control characters, so text stays text
-            shown = " ".join(repr(value.tolist() if hasattr(value, "tolist") else value).split())
-            summary += f" = {shown[:_PRINTED_CHARACTERS]}{'…' * (len(shown) > _PRINTED_CHARACTERS)}"
+            summary += f" = {format_value(self.value)}"
         return summary
 
     def _lines(self, levels: int) -> list[str]:
@@ -175,6 +178,13 @@ class Node:
             return None
         return Node(self._segment, self._plan, number, start, end, self.level + 1, self)
 
+    @functools.cached_property
+    def _walls(self) -> dict[tuple[int | None, bool], float | None]:
+        """The closest cut above, by its axis and by whether this node is left of it."""
+        if (parent := self.parent) is None:
+            return {}
+        return {**parent._walls, (parent.axis, self.start == parent.start): parent.cut}
+
     @property
     def _identity(self) -> tuple[int, int, int]:
         return id(self._segment.static), self.start, self.end
@@ -183,8 +193,8 @@ class Node:
     def _is_textbook(self) -> bool:
         return self._plan.split != "midpoint"
 
-    @property
-    def _chart(self) -> Any:
+    @functools.cached_property
+    def _chart(self) -> StaticTree:
         return self._segment.static.charted(self._plan, 1)
 
     @property
@@ -197,7 +207,7 @@ class Node:
             0 if self._is_textbook else self._number + int(self._chart.nodes["right"][self._number])
         )
 
-    @property
+    @functools.cached_property
     def _own(self) -> range:
         """The positions of the node's own points. They lie between its children's."""
         if self.is_leaf:
@@ -207,7 +217,7 @@ class Node:
         divide = int(self._chart.nodes["start"][self._right_number])
         return range(divide, divide)
 
-    @property
+    @functools.cached_property
     def _own_ids(self) -> Array:
         return np.sort(self._chart.ids[self._own.start : self._own.stop])
 
@@ -244,8 +254,14 @@ def _textbook_shape(count: int, leaf_size: int) -> tuple[int, int]:
     return left[0] + right[0], 1 + left[1]
 
 
-def format_point(point: Array) -> str:
-    shown = [
-        f"{coordinate:.{7 if point.itemsize == 4 else 10}g}" for coordinate in point[:_PRINTED_AXES]
-    ]
+def format_point(point: Array, digits: int = 10) -> str:
+    digits = min(digits, 7) if point.itemsize == 4 else digits
+    shown = [f"{coordinate:.{digits}g}" for coordinate in point[:_PRINTED_AXES]]
     return f"({', '.join(shown + ['…'] * (len(point) > _PRINTED_AXES))})"
+
+
+def format_value(value: Any, width: int = _PRINTED_CHARACTERS) -> str:
+    """One short line, with control characters escaped so that no terminal obeys them."""
+    text = f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[: width + 1])
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,89 @@
+"""The plane divided: by a tree's cuts, and by its neighbours' votes."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from .. import inputs
+from ..metrics import Function, Metric
+from ..tree import KDTree
+from . import style
+from .plane import Dims, Plane
+
+_PIXELS = 400
+_MOST_VOTES = 4_000_000
+_MOST_FUNCTION_CALLS = 1_000_000
+_FEWEST_PIXELS = 16
+
+
+def partition(
+    tree: KDTree, *, levels: int | None = None, dims: Dims = None, ax: Axes | None = None
+) -> Axes:
+    """Draw the points, coloured by value, and the planes between them, thinner with depth.
+
+    `levels` is how many levels of planes to draw; by default, as many as stay readable.
+    """
+    plane = Plane(tree, dims)
+    levels = None if levels is None else inputs.positive_integer(levels, "levels")
+    ax, palette, rows = style.axes_for(ax), style.Palette(tree), plane.visible()
+    plane.draw_cuts(ax, levels)
+    plane.draw_points(ax, rows, palette.of_points(plane.indices[rows]))
+    if not plane.draw_labels(ax, rows):
+        palette.draw_key(ax)
+    plane.draw_axes(ax)
+    style.title(ax, plane.caption(style.headline(tree)))
+    return ax
+
+
+def decision_regions(
+    tree: KDTree,
+    k: int = 5,
+    *,
+    weights: str = "uniform",
+    dims: Dims = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Colour each place by what `tree.classify` answers there, and draw the points on top."""
+    plane = Plane(tree, dims)
+    if not len(tree):
+        raise ValueError("tree: it is empty, so it has no classes to draw")
+    if plane.is_map:
+        pole = tree.metric.full_turn / 4
+        latitude = plane.dims.index(0)
+        plane.low[latitude] = max(plane.low[latitude], -pole)
+        plane.high[latitude] = min(plane.high[latitude], pole)
+    side = _pixels(tree, inputs.positive_integer(k, "k"))
+    centres = (np.arange(side) + 0.5) / side
+    grid = plane.low + np.stack(np.meshgrid(centres, centres), axis=-1) * (plane.high - plane.low)
+    votes = tree.classify(plane.lift(grid.reshape(-1, 2)), k, weights=weights)
+
+    ax, palette, rows = style.axes_for(ax), style.Palette(tree), plane.visible()
+    ax.imshow(
+        palette.of_values(votes).reshape(side, side, 4),
+        extent=(plane.low[0], plane.high[0], plane.low[1], plane.high[1]),
+        origin="lower",
+        interpolation="nearest",
+        alpha=0.25,
+    )
+    plane.draw_points(ax, rows, palette.of_points(plane.indices[rows]))
+    palette.draw_key(ax)
+    plane.draw_axes(ax)
+    voters = "The class of the nearest" if k == 1 else f"The vote of the {k:,} nearest"
+    style.title(ax, plane.caption(f"{voters} of {style.points(len(tree))}"))
+    return ax
+
+
+def _pixels(tree: KDTree, k: int) -> int:
+    """The side of the grid of queries, which is coarser where each one costs more."""
+    metric, k = tree.metric, min(k, len(tree))
+    if isinstance(metric, Function):
+        affordable = _MOST_FUNCTION_CALLS // min(k + 200, len(tree))
+    elif isinstance(metric, Metric):
+        affordable = _MOST_VOTES // k
+    else:  # a bare function measures every point for every query
+        affordable = _MOST_FUNCTION_CALLS // len(tree)
+    if affordable < _FEWEST_PIXELS**2:
+        raise ValueError(
+            f"classifying a whole picture with k={k:,} and {len(tree):,} points would take too "
+            "long; lower k, or wrap a function metric in nearwood.Monotone"
+        )
+    return min(_PIXELS, int(affordable**0.5))
