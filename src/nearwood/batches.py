@@ -13,9 +13,12 @@ import numpy as np
 from . import building, inputs, threads
 from .kernels import traverse
 from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points, Tree
+from .kernels.nearest import Nearest, NearestK
+from .kernels.sorting import TILE
 from .kernels.split import Midpoint
 from .kernels.traverse import ALL_POINTS, Batch
 from .metrics import Metric
+from .results import Neighbors
 from .segment import Segment
 
 EVERYONE = np.empty(0, np.bool_)
@@ -78,6 +81,18 @@ def batch_of(
 
 def radii_of(radii: Array, rows: slice) -> Array:
     return radii if len(radii) == 1 else radii[rows]
+
+
+def nearest_collector(out: Neighbors, stored: int, shrink: float, lanes: int = LANES) -> Any:
+    """A collector, with its scratch space, that fills `out` from at most `stored` points."""
+    count, k = out.indices.shape
+    if k == 1:
+        return Nearest(*out, shrink)
+    limit = k + k // 2 + 16
+    room = min(limit, stored) + 2 * BLOCK + TILE
+    length = room * min(count, lanes)
+    lists = Points(np.empty((2, length)), np.empty(length, np.int32))
+    return NearestK(*out, shrink, lists, limit, room)
 
 
 def run(

@@ -1,14 +1,13 @@
 """The k nearest neighbours of a batch, over all the segments of a snapshot."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from . import batches, memory, pysearch
+from . import batches, memory, pysearch, scanning
 from .kernels import lists
-from .kernels.layout import BLOCK, LANES, Array, Points
-from .kernels.nearest import Nearest, NearestK
-from .kernels.sorting import TILE
+from .kernels.layout import Array
 from .kernels.traverse import OTHER_POINTS, Batch
 from .results import Neighbors
 from .segment import Segment
@@ -75,13 +74,17 @@ def _search(
     metric, k, count = snapshot.plan.metric, request.k, len(out.indices)
     shrink = (1.0 + request.eps) ** -metric.degree if request.eps else 1.0
 
-    def collector() -> Nearest | NearestK:
-        if k == 1:
-            return Nearest(*out, shrink)
-        limit = k + k // 2 + 16
-        room = min(limit, segment.size) + 2 * BLOCK + TILE
-        length = room * min(count, LANES)
-        scratch = Points(np.empty((2, length)), np.empty(length, np.int32))
-        return NearestK(*out, shrink, scratch, limit, room)
+    collector = functools.partial(batches.nearest_collector, out, segment.size, shrink)
+    runs = [range(count)]
+    may_scan = len(batch.queries) >= scanning.FEWEST_AXES and count >= scanning.FEWEST_QUERIES
+    if may_scan and scanning.pays(segment, metric.compiled, batch, count, k, shrink):
+        unproven = scanning.search(segment, metric.compiled, batch, out, request.workers)
+        runs = _runs(unproven)
+    for turns in runs:
+        batches.run(segment.tree, metric.compiled, collector, batch, turns, request.workers)
 
-    batches.run(segment.tree, metric.compiled, collector, batch, range(count), request.workers)
+
+def _runs(turns: Array) -> list[range]:
+    """Ascending numbers as ranges."""
+    pieces = np.split(turns, np.flatnonzero(np.diff(turns) > 1) + 1)
+    return [range(int(piece[0]), int(piece[-1]) + 1) for piece in pieces if len(piece)]

@@ -18,10 +18,8 @@ _CGROUP_FILES = (
 def require(size: int, what: str, advice: str) -> None:
     """Raise `MemoryError` unless `size` bytes are to be had."""
     if size > _ALWAYS_FITS and size > (free := available()):
-        raise MemoryError(
-            f"{what} would take {size / 2**30:,.2f} GiB, and {free / 2**30:,.2f} GiB is available; "
-            f"{advice}"
-        )
+        needed, free_now = (f"{min(count, 2**100) / 2**30:,.2f} GiB" for count in (size, free))
+        raise MemoryError(f"{what} would take {needed}, and {free_now} is available; {advice}")
 
 
 def available() -> int:

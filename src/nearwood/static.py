@@ -5,7 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from . import building, inputs
+from . import building, inputs, threads
+from .kernels import build as kernels
 from .kernels.layout import BLOCK, Array, BorrowedPoints, Points
 from .kernels.split import Median, Midpoint
 from .metrics import Metric
@@ -77,8 +78,18 @@ class StaticTree:
         """The caller's coordinates of some points, or of all in order of id."""
         if self.originals is not None:
             return self.originals if ids is None else self.originals[ids]
-        positions = _positions(self) if ids is None else self.positions(ids)
-        return self.points.coords.T[positions]
+        return self.embedded_rows() if ids is None else self.points.coords.T[self.positions(ids)]
+
+    def embedded_rows(self) -> Array:
+        """A copy of the coordinates that searches use, in order of id."""
+        rows = np.empty((self.count, len(self.points.coords)), self.points.coords.dtype)
+
+        def copy(start: int, end: int) -> int:
+            kernels.copy_columns(self.points, rows, start, end)
+            return end
+
+        threads.spread(copy, 0, self.count, 1 + 2**22 // rows.shape[1], 1)
+        return rows
 
     def charted(self, plan: Plan, workers: int) -> "StaticTree":
         """The same points in a tree whose axes are the caller's, for boxes and for pictures."""

@@ -32,6 +32,15 @@ def copy_rows(rows: Array, points: Points, start: int, are_last: bool) -> bool:
 
 
 @kernel
+def copy_columns(points: Points, rows: Array, start: int, end: int) -> None:
+    """The way back: copy the points at some positions into the rows of their ids."""
+    for first in range(start, end, 16):
+        for axis in range(rows.shape[1]):
+            for position in range(first, minimum(first + 16, end)):
+                rows[points.ids[position], axis] = points.coords[axis, position]
+
+
+@kernel
 def grow(
     rule: Midpoint | Median,
     points: Points,

@@ -12,7 +12,7 @@ from numba import int64
 
 from .distances import Metric, measure
 from .jit import inline, kernel, method
-from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, Array, Tree, index_of
+from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, MISSING, Array, Tree, index_of
 from .simd import Vector, bits, first_lane, first_lanes, load, minimum, splat, stack_array, store
 from .views import BlockView, NearView
 
@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     radii: Array  # by row, or one for all
     allowed: Array  # by index; empty if all are
     relation: int
+    patience: int = MISSING  # a trial's packet gives up, with no answer, after this much work
 
 
 class Packet(NamedTuple):
@@ -132,7 +133,7 @@ def _traverse(collector: Collector, packet: Packet, lanes: int) -> int:
             continue
         if lanes:
             work += _scan_leaf(collector, packet, at, lanes)
-        if top == 0:
+        if top == 0 or work > packet.batch.patience:
             return work
         top -= 1
         at, lanes, near = stack[0][top], stack[1][top], load(stack[2], top * LANES, LANES)
@@ -151,15 +152,13 @@ def _scan_leaf(collector: Collector, packet: Packet, at: int, lanes: int) -> int
     tree, batch = packet.tree, packet.batch
     node, work = tree.nodes[at], 0
     for start in range(node.start, node.end, BLOCK):
-        present = _present(tree, batch.allowed, start, first_lanes(node.end - start, BLOCK))
+        present = available(tree, batch.allowed, start, first_lanes(node.end - start, BLOCK))
         rest = lanes
         while rest:
             lane = first_lane(rest)
             rest &= rest - 1
-            turn, live = packet.turn + lane, present
-            if batch.relation != ALL_POINTS:
-                earlier = first_lanes(turn - start, BLOCK) if batch.relation == OTHER_POINTS else 0
-                live &= earlier | ~first_lanes(turn + 1 - start, BLOCK)
+            turn = packet.turn + lane
+            live = present & related(batch, turn, start)
             if live:
                 reduced = measure(packet.metric, BlockView(tree.points, start, batch.queries, turn))
                 collect(collector, packet, lane, start, reduced, live)
@@ -168,7 +167,16 @@ def _scan_leaf(collector: Collector, packet: Packet, at: int, lanes: int) -> int
 
 
 @inline
-def _present(tree: Tree, allowed: Array, start: int, live: int) -> int:
+def related(batch: Batch, turn: int, start: int) -> int:
+    """The points of the block at `start` that count for a query, by the batch's relation."""
+    if batch.relation == ALL_POINTS:
+        return -1
+    earlier = first_lanes(turn - start, BLOCK) if batch.relation == OTHER_POINTS else 0
+    return earlier | ~first_lanes(turn + 1 - start, BLOCK)
+
+
+@inline
+def available(tree: Tree, allowed: Array, start: int, live: int) -> int:
     """Leave out of a block the points that are removed or not allowed."""
     if len(tree.removed):
         word = start >> 5

@@ -18,7 +18,6 @@ from .lanes import (
     lowest,
     maximum,
     minimum,
-    multiply_add,
     polynomial,
     reinterpret,
     splat,
@@ -27,16 +26,18 @@ from .lanes import (
     where,
 )
 from .memory import append, count_below, gather, load, prefetch, stack_array, store
-from .vector import Vector, compiles_for
+from .products import PRODUCT_ROWS, dot_products
+from .vector import Vector
 
 __all__ = [
+    "PRODUCT_ROWS",
     "Vector",
     "append",
     "arctan",
     "bits",
     "cast",
-    "compiles_for",
     "count_below",
+    "dot_products",
     "first_lane",
     "first_lanes",
     "gather",
@@ -47,7 +48,6 @@ __all__ = [
     "lowest",
     "maximum",
     "minimum",
-    "multiply_add",
     "polynomial",
     "prefetch",
     "reinterpret",

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .vector import I1, I32, I64, VectorType, call_llvm, coerce, common_type, compare, shuffle
+from .vector import I1, I32, I64, VectorType, call, call_llvm, coerce, common_type, compare, shuffle
 
 
 def _like(operand: Any, dtype: Any) -> Any:
@@ -113,14 +113,6 @@ def _reduction(combine: Any) -> Any:
     return reduce
 
 
-def _elementwise(name: str) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        operands = _operands(context, builder, signature, values)
-        return call_llvm(builder, name, operands[0].type, operands, operands[0].type)
-
-    return emit
-
-
 minimum, maximum = _extreme("<"), _extreme(">")
 lowest = _reduction(lambda builder, *halves: _choose(builder, "<", *halves))
 highest = _reduction(lambda builder, *halves: _choose(builder, ">", *halves))
@@ -129,7 +121,7 @@ total = _reduction(lambda builder, *halves: builder.fadd(*halves))
 
 @intrinsic
 def sqrt(_: Any, value: Any) -> Any:
-    return value(value), _elementwise("sqrt")
+    return value(value), lambda c, b, _, values: call_llvm(b, "sqrt", list(values))
 
 
 @intrinsic
@@ -137,13 +129,11 @@ def arctan(_: Any, value: Any) -> Any:
     """The C library's `atan`, one lane at a time."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()])
-        atan = cgutils.get_or_insert_function(builder.module, kind, "atan")
         (result,) = values
         if not isinstance(value, VectorType):
-            return builder.call(atan, [result])
+            return call(builder, "atan", ir.DoubleType(), [result])
         for lane in map(I32, range(value.lanes)):
-            angle = builder.call(atan, [builder.extract_element(result, lane)])
+            angle = call(builder, "atan", ir.DoubleType(), [builder.extract_element(result, lane)])
             result = builder.insert_element(result, angle, lane)
         return result
 
@@ -162,12 +152,6 @@ def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
         return result
 
     return x(x, coefficients), emit
-
-
-@intrinsic
-def multiply_add(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """`left * right + addend`, fused if the CPU can. The rounding varies: for filters only."""
-    return common_type(left, right, addend)(left, right, addend), _elementwise("fmuladd")
 
 
 @intrinsic

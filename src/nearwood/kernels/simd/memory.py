@@ -13,10 +13,21 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from .lanes import booleans_of
-from .vector import I8, I32, I64, VectorType, call_llvm, coerce, compare, compiles_for, shuffle
+from .vector import (
+    I8,
+    I32,
+    I64,
+    VectorType,
+    call,
+    call_llvm,
+    coerce,
+    compare,
+    compiles_for,
+    shuffle,
+)
 
 
-def _address(
+def address_of(
     context: Any, builder: Any, kinds: Any, values: Any, lanes: int, skip: Any = None
 ) -> Any:
     """Point at `lanes` elements of the array `values[0]`, `skip` after the index `values[1]`."""
@@ -45,7 +56,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = VectorType(array.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature.args, values, vector.lanes)
+        address = address_of(context, builder, signature.args, values, vector.lanes)
         return builder.load(address, align=1, typ=context.get_value_type(vector))
 
     return vector(array, index, lanes), emit
@@ -54,7 +65,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature.args, values, vector.lanes)
+        address = address_of(context, builder, signature.args, values, vector.lanes)
         builder.store(values[2], address, align=1)
 
     return (types.void(array, index, vector), emit) if array.dtype == vector.dtype else None
@@ -71,7 +82,7 @@ def gather(_: Any, array: Any, row: Any, columns: Any) -> Any:
         for lane in map(I32, range(vector.lanes)):
             column = builder.extract_element(values[2], lane)
             index = context.make_tuple(builder, kinds[1], [values[1], column])
-            one = builder.load(_address(context, builder, kinds, (values[0], index), 1), align=1)
+            one = builder.load(address_of(context, builder, kinds, (values[0], index), 1), align=1)
             result = builder.insert_element(result, builder.extract_element(one, I32(0)), lane)
         return result
 
@@ -83,12 +94,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching the cache line of `array[index]`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature.args, values, 1)
+        address = address_of(context, builder, signature.args, values, 1)
         arguments = [builder.bitcast(address, I8.as_pointer()), I32(0), I32(3), I32(1)]
-        kind = ir.FunctionType(ir.VoidType(), [argument.type for argument in arguments])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), arguments
-        )
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), arguments)
 
     return types.void(array, index), emit
 
@@ -105,7 +113,7 @@ def append(_: Any, array: Any, index: Any, vector: Any, lane_set: Any) -> Any:
             piece = shuffle(builder, values[2], range(first, first + piece_lanes))
             chosen = builder.and_(builder.lshr(values[3], I64(first)), I64(2**piece_lanes - 1))
             before = builder.ctpop(builder.and_(values[3], I64(2**first - 1)))
-            address = _address(context, builder, signature.args, values, piece_lanes, before)
+            address = address_of(context, builder, signature.args, values, piece_lanes, before)
             builder.store(pack(builder, piece, chosen), address, align=1)
 
     return types.void(array, index, vector, types.int64), emit
@@ -114,7 +122,7 @@ def append(_: Any, array: Any, index: Any, vector: Any, lane_set: Any) -> Any:
 def _pack_by_instruction(builder: Any, piece: Any, chosen: Any) -> Any:
     # Packing in a register and then storing is far quicker on AMD than the compressing store.
     arguments = [piece, piece, booleans_of(builder, chosen, piece.type.count)]
-    return call_llvm(builder, "x86.avx512.mask.compress", piece.type, arguments, piece.type)
+    return call_llvm(builder, "x86.avx512.mask.compress", arguments)
 
 
 def _pack_by_table(builder: Any, piece: Any, chosen: Any) -> Any:
@@ -130,9 +138,9 @@ def _pack_by_table(builder: Any, piece: Any, chosen: Any) -> Any:
     order = builder.load(builder.gep(table, [I64(0), chosen]))
     source, result = builder.bitcast(piece, words), words(None)
     if compiles_for("avx2"):
-        permute = ir.FunctionType(words, [words, words])
-        function = cgutils.get_or_insert_function(builder.module, permute, "llvm.x86.avx2.permd")
-        return builder.bitcast(builder.call(function, [source, order]), piece.type)
+        return builder.bitcast(
+            call(builder, "llvm.x86.avx2.permd", words, [source, order]), piece.type
+        )
     for word in map(I32, range(8)):
         picked = builder.extract_element(source, builder.extract_element(order, word))
         result = builder.insert_element(result, picked, word)
@@ -166,7 +174,7 @@ def count_below(_: Any, vector: Any, array: Any, index: Any, length: Any) -> Any
         counts = context.get_value_type(vector)(None)
         one = coerce(context, builder, I64(1), types.int64, vector)
         for step in range(length.literal_value):
-            address = _address(context, builder, signature.args[1:], values[1:], 1, I64(step))
+            address = address_of(context, builder, signature.args[1:], values[1:], 1, I64(step))
             element = shuffle(builder, builder.load(address, align=1), [0] * vector.lanes)
             less = compare(builder, "<", element, values[0])
             counts = builder.select(less, builder.fadd(counts, one), counts)

@@ -59,15 +59,19 @@ def shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(lanes))(list(lanes)))
 
 
-def call_llvm(builder: Any, name: str, result: Any, arguments: list[Any], variant: Any) -> Any:
-    """Call the form of the intrinsic `llvm.<name>` that is made for the LLVM type `variant`."""
-    if isinstance(variant, ir.VectorType):
-        suffix = f"v{variant.count}{variant.element.intrinsic_name}"
-    else:
-        suffix = variant.intrinsic_name
+def call(builder: Any, name: str, result: Any, arguments: list[Any]) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.{suffix}")
-    return builder.call(function, arguments)
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def call_llvm(builder: Any, name: str, arguments: list[Any]) -> Any:
+    """Call the form of the intrinsic `llvm.<name>` that gives its first argument's type."""
+    kind = arguments[0].type
+    if isinstance(kind, ir.VectorType):
+        return call(
+            builder, f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}", kind, arguments
+        )
+    return call(builder, f"llvm.{name}.{kind.intrinsic_name}", kind, arguments)
 
 
 def compare(builder: Any, symbol: str, left: Any, right: Any) -> Any:
@@ -131,4 +135,4 @@ def _infer_abs(_: Any) -> Any:
 
 @lower_builtin(abs, VectorType)
 def _lower_abs(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    return call_llvm(builder, "fabs", values[0].type, list(values), values[0].type)
+    return call_llvm(builder, "fabs", list(values))

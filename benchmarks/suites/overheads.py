@@ -1,0 +1,113 @@
+"""One point, two threads, the textbook trees, memory, and the wait for the first answer."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree, cKDTree
+
+import nearwood
+
+from .. import data
+from ..harness import Case, Options, Race, duration
+
+_MILLION = partial(data.synthetic, "uniform", 1_000_000, 3, 1_000_000)
+_FIRST_ANSWER = """
+import numpy as np, nearwood
+nearwood.KDTree(np.random.rand(1000, 3)).query(np.random.rand(100, 3), 5)
+"""
+_TRIVIAL_KERNEL = """
+import numba, numpy as np
+@numba.njit(cache=True)
+def first(array): return array[0]
+first(np.zeros(1))
+"""
+
+
+def cases(options: Options) -> Iterator[Case]:
+    for k in (1, 10):
+        yield Case("one point", f"k={k}", partial(_one_point, k))
+    for split in ("cycle", "variance"):
+        yield Case("textbook build", f"{split}, 3-D 1M", partial(_textbook, split, options.workers))
+    for k in (0, 1, 10):
+        yield Case("two threads", f"k={k}" if k else "build", partial(_two_threads, k))
+    for name, settings in (("default", {}), ("in_place", {"in_place": True})):
+        yield Case("memory over input", f"{name}, 3-D 1M", partial(_memory, settings))
+    yield Case("first answer", "a new process", _first_answer)
+
+
+def _same(ours: Any, name: str, theirs: Any) -> None:
+    np.testing.assert_allclose(np.ravel(ours[0]), np.ravel(theirs[0]), rtol=1e-12, err_msg=name)
+
+
+def _one_point(k: int) -> Race:
+    points, x = data.synthetic("uniform", 100_000, 3, 1000)
+    rows = list(x)
+
+    def ask(tree: Any) -> Any:
+        return [tree.query(row, k) for row in rows][-1]
+
+    peers = {f"SciPy's {kind.__name__}": partial(ask, kind(points)) for kind in (KDTree, cKDTree)}
+    return Race(partial(ask, nearwood.KDTree(points)), peers, _same, rounds=7)
+
+
+def _same_trees(ours: Any, name: str, theirs: Any) -> None:
+    x = _MILLION()[1][:100]
+    _same(ours.query(x), name, theirs.query(x))
+
+
+def _textbook(split: str, workers: int) -> Race:
+    points = _MILLION()[0]
+    ours = partial(nearwood.KDTree, points, split=split, workers=workers)
+    return Race(ours, {"SciPy": partial(cKDTree, points)}, _same_trees)
+
+
+def _two_threads(k: int) -> Race:
+    points, x = _MILLION()
+    call = partial(nearwood.KDTree(points).query, x, k) if k else partial(nearwood.KDTree, points)
+    return Race(
+        partial(call, workers=2),
+        {"one thread": partial(call, workers=1)},
+        _same if k else _same_trees,
+        rounds=7,
+    )
+
+
+def _memory(settings: dict[str, Any]) -> str:
+    points = _MILLION()[0].copy()
+    nearwood.KDTree(points[:100], **settings)
+    tracemalloc.start()
+    tree = nearwood.KDTree(points, **settings)
+    kept, peak = (size / points.nbytes for size in tracemalloc.get_traced_memory())
+    tracemalloc.stop()
+    del tree
+    return f"{kept:.2f}× kept, {peak:.2f}× at the peak"
+
+
+def _first_answer() -> str:
+    with tempfile.TemporaryDirectory() as folder:
+
+        def run(name: str, script: str) -> float:
+            path = Path(folder, name)
+            if not path.exists():
+                path.write_text(script)
+            start = time.perf_counter()
+            subprocess.run(
+                [sys.executable, path], env={**os.environ, "NUMBA_CACHE_DIR": folder}, check=True
+            )
+            return time.perf_counter() - start
+
+        cold = run("ours.py", _FIRST_ANSWER)
+        rounds = [
+            (run("ours.py", _FIRST_ANSWER), run("trivial.py", _TRIVIAL_KERNEL)) for _ in range(5)
+        ]
+    warm, trivial = map(duration, np.min(rounds, axis=0))
+    return f"{duration(cold)} cold, {warm} warm; a trivial cached kernel takes {trivial}"
