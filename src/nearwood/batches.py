@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from . import building, inputs, threads
+from . import building, inputs, memory, threads
 from .kernels import traverse
-from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points, Tree
+from .kernels.layout import BLOCK, LANES, Array, Points, Tree
 from .kernels.nearest import Nearest, NearestK
 from .kernels.sorting import TILE
 from .kernels.split import Midpoint
 from .kernels.traverse import ALL_POINTS, Batch
+from .kernels.within import STAGE_ROOM
 from .metrics import Metric
 from .results import Neighbors
 from .segment import Segment
 
 EVERYONE = np.empty(0, np.bool_)
+NO_DISTANCES = np.empty(0)
 
 _FLOAT64 = np.dtype(np.float64)
-_FIRST_ROWS = np.zeros(LANES, np.int32)
 _ORDERING = Midpoint(2 * LANES)
 _SLAB = 2**17
 _WORTH_A_THREAD = 200_000  # the kernel's work, times axes: about 0.2 ms
@@ -48,11 +49,6 @@ def slabs(count: int, stored: int, workers: int) -> list[slice]:
 def arrange(x: Array, rows: slice, workers: int) -> Points:
     """Check some rows of `x`, and put them in the order of their turns."""
     count = rows.stop - rows.start
-    if count == 1:
-        for coordinate in x[rows.start].tolist():
-            if not abs(coordinate) <= MAX_COORDINATE:
-                inputs.check_coordinates(x, "x")
-        return Points(x[rows].T.astype(np.float64, copy=False).repeat(LANES, axis=1), _FIRST_ROWS)
     try:
         queries = building.copy_points(x[rows], _FLOAT64, "x", workers)
     except inputs.BadRowError:
@@ -93,6 +89,18 @@ def nearest_collector(out: Neighbors, stored: int, shrink: float, lanes: int = L
     length = room * min(count, lanes)
     lists = Points(np.empty((2, length)), np.empty(length, np.int32))
     return NearestK(*out, shrink, lists, limit, room)
+
+
+def allocate_matches(size: int, with_distances: bool, spare: int = 0) -> tuple[Array, Array]:
+    if size > 2**20:
+        advice = "use iter_radius for them in pieces, or count_radius for their number"
+        memory.require((8 + 8 * with_distances + spare) * size, f"{size:,} matches", advice)
+    return np.empty(size, np.int64), np.empty(size) if with_distances else NO_DISTANCES
+
+
+def stage(lanes: int) -> tuple[Array, Array]:
+    """The scratch space of a `Gather`."""
+    return np.empty(STAGE_ROOM * lanes), np.empty(STAGE_ROOM * lanes, np.int32)
 
 
 def run(

@@ -53,7 +53,8 @@ def divide(rule: Rule, points: Points, count: int, workers: int) -> list[Array]:
         once = run.end - run.start > size
         nodes = np.empty(3 if once else 2 * (run.end - run.start), NODE)
         used = build.grow(rule, points, *run, once, nodes, np.empty((MAX_DEPTH, dimensions)))
-        return _joined([nodes[:used]])
+        nodes.resize(used, refcheck=False)
+        return nodes
 
     root = Run(0, count, 0)
     if count <= size:
@@ -84,8 +85,13 @@ def _depth_first(run: Run, grown: dict[Run, Array], halves: dict[Run, list[Run]]
 
 def fit_boxes(points: Points, pieces: list[Array], workers: int) -> tuple[Array, Array]:
     """Join the pieces from `divide`, and return the nodes and their boxes."""
-    nodes = _joined(pieces) if len(pieces) > 1 else pieces[0]
+    nodes = pieces[0]
+    if len(pieces) > 1:  # joined as bytes, because NumPy copies records one field at a time
+        nodes = np.concatenate([piece.view(np.uint8) for piece in pieces]).view(NODE)
     boxes = np.empty((len(nodes), 2 * len(points.coords)))
+    if len(pieces) == 1:
+        build.fit_boxes(points, nodes, boxes, 0, len(nodes))
+        return nodes, boxes
     ranges = list(itertools.pairwise(itertools.accumulate(map(len, pieces), initial=0)))
     subtrees = [(first, last) for first, last in ranges if last - first > 1]
     threads.each(lambda run: build.fit_boxes(points, nodes, boxes, *run), subtrees, workers)
@@ -93,11 +99,6 @@ def fit_boxes(points: Points, pieces: list[Array], workers: int) -> tuple[Array,
         if last - first == 1:
             build.fit_boxes(points, nodes, boxes, first, last)
     return nodes, boxes
-
-
-def _joined(pieces: list[Array]) -> Array:
-    """A copy of runs of nodes. It is made as bytes: NumPy copies records one field at a time."""
-    return np.concatenate([np.frombuffer(piece.data, np.uint8) for piece in pieces]).view(NODE)
 
 
 def _piece_size(count: int, dimensions: int, workers: int) -> int:

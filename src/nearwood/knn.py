@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import batches, memory, pysearch, scanning
+from . import batches, memory, pysearch, scanning, single
 from .kernels import lists
 from .kernels.layout import Array
 from .kernels.traverse import OTHER_POINTS, Batch
@@ -25,7 +25,20 @@ class Request(NamedTuple):
 
 
 def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
-    """For `(m, d)` queries, neighbours shaped `(m, k)`."""
+    """For `(..., d)` queries, neighbours shaped `(..., k)`."""
+    k, radii, eps, allowed, workers = request
+    is_plain = k <= single.LARGEST_K and not eps and not len(allowed)
+    if x.size == x.shape[-1] and is_plain and snapshot.size and snapshot.plan.metric.compiled:
+        if x.ndim == 1:
+            return single.nearest(snapshot, x, k, radii, workers)
+        found = single.nearest(snapshot, x.ravel(), k, radii, workers)
+    else:
+        found = _nearest_to_rows(snapshot, x.reshape(-1, x.shape[-1]), request)
+    shape = (*x.shape[:-1], k)
+    return Neighbors(found.distances.reshape(shape), found.indices.reshape(shape))
+
+
+def _nearest_to_rows(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     metric, count, workers = snapshot.plan.metric, len(x), request.workers
     found = _allocate(count, request.k)
     if metric.compiled is None or not snapshot.size or not count:

@@ -11,16 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from . import batches, inputs, memory, pysearch, threads
+from . import batches, inputs, pysearch, single, threads
 from .kernels import distances, lists
 from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points, Tree
 from .kernels.traverse import Batch
-from .kernels.within import STAGE_ROOM, Count, Gather
+from .kernels.within import Count, Gather
 from .metrics import Metric
 from .results import Matches, offsets_of
 from .snapshot import Snapshot
 
-_NO_DISTANCES = np.empty(0)
 _SORTED_PER_CALL = 2**18
 
 
@@ -41,21 +40,13 @@ class Search:
     def gather(self, index_limit: int, with_distances: bool = True, spare: int = 0) -> Matches:
         """`spare` is how many more bytes the caller will need for each match."""
         offsets = offsets_of(self.count())
-        size = int(offsets[-1])
-        if size > 2**20:
-            advice = "use iter_radius for them in pieces, or count_radius for their number"
-            memory.require((8 + 8 * with_distances + spare) * size, f"{size:,} matches", advice)
-        indices, measured = np.empty(size, np.int64), np.empty(size) if with_distances else None
-
-        def collector(cursors: Array) -> Gather:
-            staged = np.empty(STAGE_ROOM * LANES), np.empty(STAGE_ROOM * LANES, np.int32)
-            return Gather(
-                cursors, indices, _NO_DISTANCES if measured is None else measured, *staged
+        indices, measured = batches.allocate_matches(int(offsets[-1]), with_distances, spare)
+        if len(indices):
+            self.run(
+                lambda cursors: Gather(cursors, indices, measured, *batches.stage(LANES)),
+                offsets[:-1].copy(),
             )
-
-        if size:
-            self.run(collector, offsets[:-1].copy())
-        return Matches(indices, measured, offsets, index_limit)
+        return Matches(indices, measured if with_distances else None, offsets, index_limit)
 
     def run(self, collector: Any, by_row: Array) -> None:
         """Search with the collectors `collector(by_row[rows])`."""
@@ -84,6 +75,8 @@ def _search(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Search:
 def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
     if snapshot.plan.metric.compiled is None:
         return pysearch.count(snapshot, x, radii)
+    if len(x) == 1:
+        return np.array([single.count(snapshot, x[0], radii, workers)])
     return _search(snapshot, x, radii, workers).count()
 
 
@@ -95,6 +88,9 @@ def matches(
         if with_distances:
             return found
         found = dataclasses.replace(found, distances=None)
+    elif len(x) == 1:
+        indices, measured = single.within(snapshot, x[0], radii, with_distances, workers)
+        found = Matches(indices, measured, np.array([0, len(indices)]), snapshot.next_index)
     else:
         found = _search(snapshot, x, radii, workers).gather(snapshot.next_index, with_distances)
     return sorted_rows(found, workers) if sort else found
@@ -102,7 +98,10 @@ def matches(
 
 def sorted_rows(found: Matches, workers: int) -> Matches:
     """Sort each query's matches in place, by distance if there are any, and then by index."""
-    offsets, keys = found.offsets, _NO_DISTANCES if found.distances is None else found.distances
+    offsets, keys = (
+        found.offsets,
+        batches.NO_DISTANCES if found.distances is None else found.distances,
+    )
 
     def step(row: int, stop: int) -> int:
         if offsets[stop] - offsets[row] > _SORTED_PER_CALL:

@@ -32,7 +32,7 @@ class Pairs(NamedTuple):
     distances: Array
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False, slots=True)
 class Matches:
     """The matches of many queries, flat: those of query `q` are at `offsets[q]:offsets[q + 1]`.
 

@@ -210,13 +210,9 @@ class KDTree:
         Neighbors
             Distances and indices, shaped `(..., k)`; `inf` and `MISSING` where there is none.
         """
-        snapshot = self._snapshot
-        rows, shape = self._queries(x)
-        request = self._request(snapshot, shape, k, max_distance, eps, allowed, workers)
-        found = knn.nearest(snapshot, rows, request)
-        if len(shape) == 1:
-            return found
-        return Neighbors(found[0].reshape(*shape, request.k), found[1].reshape(*shape, request.k))
+        snapshot, array = self._snapshot, self._batch(x)
+        request = self._request(snapshot, array.shape[:-1], k, max_distance, eps, allowed, workers)
+        return knn.nearest(snapshot, array, request)
 
     def nearest(
         self,
@@ -301,10 +297,7 @@ class KDTree:
 
         On a longitude or a periodic axis, `low > high` wraps round.
         """
-        given = [
-            inputs.batch(*corner, self.dimensions, self.columns)
-            for corner in ((low, "low"), (high, "high"))
-        ]
+        given = [self._batch(*corner) for corner in ((low, "low"), (high, "high"))]
         try:
             corners = [
                 corner.reshape(-1, self.dimensions) for corner in np.broadcast_arrays(*given)
@@ -423,7 +416,7 @@ class KDTree:
 
     def explain(self, x: ArrayLike, k: int = 1) -> Explanation:
         """The textbook search for one point, step by step. Print the result to read it."""
-        snapshot, point = self._snapshot, inputs.batch(x, "x", self.dimensions, self.columns)
+        snapshot, point = self._snapshot, self._batch(x)
         root = nodes.root(snapshot, self._threads())
         return explain(root, snapshot.plan.metric, point, inputs.positive_integer(k, "k"))
 
@@ -478,13 +471,17 @@ class KDTree:
     def _threads(self, workers: int | None = None) -> int:
         return threads.count(self._workers if workers is None else inputs.workers(workers))
 
-    def _queries(self, x: ArrayLike, name: str = "x") -> tuple[Array, tuple[int, ...]]:
-        """Points as `(m, d)`, and the shape of their batch."""
+    def _batch(self, x: ArrayLike, name: str = "x") -> Array:
         plan = self._snapshot.plan
         array = inputs.batch(x, name, plan.dimensions, plan.columns)
         if plan.metric.bends:
             plan.metric.check_axes(plan.dimensions, inputs.columns_of(x))
-        return array.reshape(-1, plan.dimensions), array.shape[:-1]
+        return array
+
+    def _queries(self, x: ArrayLike, name: str = "x") -> tuple[Array, tuple[int, ...]]:
+        """Points as `(m, d)`, and the shape of their batch."""
+        array = self._batch(x, name)
+        return array.reshape(-1, array.shape[-1]), array.shape[:-1]
 
     def _request(
         self,

@@ -5,7 +5,7 @@ round to a greater distance than a point inside it.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -31,6 +31,27 @@ def kernel(function: Function) -> Function:
     dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
     dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
+
+
+def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Function]:
+    """Have a kernel choose its compiled form by `key(*arguments)`, which must settle their types.
+
+    Numba would work out the type of every array in every tuple, which takes longer than a search.
+    """
+
+    def decorate(dispatcher: Any) -> Any:
+        forms: dict[Hashable, Callable[..., Any]] = {}
+
+        @functools.wraps(dispatcher.py_func)
+        def call(*arguments: Any) -> Any:
+            kind = key(*arguments)
+            if kind not in forms:
+                forms[kind] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            return forms[kind](*arguments)
+
+        return call
+
+    return decorate
 
 
 def inline(function: Function) -> Function:

@@ -11,7 +11,7 @@ import numpy as np
 from numba import int64
 
 from .distances import Metric, measure
-from .jit import inline, kernel, method
+from .jit import inline, kernel, method, typed_by
 from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, MISSING, Array, Tree, index_of
 from .simd import Vector, bits, first_lane, first_lanes, load, minimum, splat, stack_array, store
 from .views import BlockView, NearView
@@ -73,6 +73,14 @@ def finish(collector: Collector, packet: Packet, lane: int, row: int) -> None:
     """Write out a lane's answer."""
 
 
+def _kind(tree: Tree, metric: Metric, collector: Collector, *_: Any) -> Any:
+    """Every other array is contiguous and has the one dtype that its role calls for."""
+    coords = tree.points.coords
+    storage = type(tree.points), coords.itemsize, coords.flags.num
+    return storage, type(metric), metric.period is None, type(collector)
+
+
+@typed_by(_kind)
 @kernel
 def search(
     tree: Tree, metric: Metric, collector: Collector, batch: Batch, turn: int, stop: int

@@ -1,0 +1,102 @@
+"""One query at a time, with the same kernel as a batch but none of its preparation.
+
+A search takes under a microsecond, and allocating its arguments takes several. So they are kept
+between calls, in a `Desk` that one call uses at a time.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from . import batches, inputs
+from .kernels import lists, traverse
+from .kernels.layout import LANES, MAX_COORDINATE, MAX_ID, Array
+from .kernels.traverse import ALL_POINTS, Batch
+from .kernels.within import Count, Gather
+from .results import Neighbors
+from .snapshot import Snapshot
+
+LARGEST_K = 512
+
+
+class Desk:
+    def __init__(self, axes: int, k: int) -> None:
+        queries, self.radius, self.count = (
+            np.zeros((axes, LANES)),
+            np.empty(1),
+            np.zeros(1, np.int64),
+        )
+        self.query = queries[:, 0]
+        self.batch = Batch(
+            queries, np.zeros(LANES, np.int32), self.radius, batches.EVERYONE, ALL_POINTS
+        )
+        self.best, self.more = (
+            Neighbors(np.empty((1, k)), np.empty((1, k), np.int64)) for _ in range(2)
+        )
+        self.distances, self.indices = self.best.distances[0], self.best.indices[0]
+        self.to_best = batches.nearest_collector(self.best, MAX_ID, 1.0)
+        self.to_more = batches.nearest_collector(self.more, MAX_ID, 1.0)
+        self.counter, self.stage = Count(self.count), batches.stage(1)
+
+
+@functools.lru_cache(maxsize=16)
+def _free_desks(axes: int, k: int) -> list[Desk]:
+    return []
+
+
+def _take_desk(snapshot: Snapshot, x: Array, k: int, reach: Array) -> tuple[Desk, list[Desk]]:
+    """A desk with the query on it, and the list to put it back on."""
+    if not math.hypot(*x.tolist()) <= MAX_COORDINATE:
+        inputs.check_coordinates(x[None], "x")
+    if snapshot.plan.metric.embeds:
+        x = snapshot.plan.metric.embed(x[None], "x")[0]
+    free = _free_desks(len(x), k)
+    try:
+        desk = free.pop()
+    except IndexError:
+        desk = Desk(len(x), k)
+    desk.query[...] = x
+    desk.radius[0] = reach[0]
+    return desk, free
+
+
+def nearest(snapshot: Snapshot, x: Array, k: int, reach: Array, workers: int) -> Neighbors:
+    desk, free = _take_desk(snapshot, x, k, reach)
+    metric, segments = snapshot.plan.metric.compiled, snapshot.to_search(1, workers)
+    traverse.search(segments[0].tree, metric, desk.to_best, desk.batch, 0, 1)
+    for segment in segments[1:]:
+        desk.radius[0] = min(desk.distances[-1], reach[0])
+        traverse.search(segment.tree, metric, desk.to_more, desk.batch, 0, 1)
+        if desk.more.distances[0, 0] < math.inf:
+            lists.merge(*desk.best, *desk.more)
+    found = Neighbors(desk.distances.copy(), desk.indices.copy())
+    free.append(desk)
+    return found
+
+
+def count(snapshot: Snapshot, x: Array, reach: Array, workers: int) -> int:
+    desk, free = _take_desk(snapshot, x, 1, reach)
+    found = _run(snapshot, desk, desk.counter, workers)
+    free.append(desk)
+    return found
+
+
+def within(
+    snapshot: Snapshot, x: Array, reach: Array, with_distances: bool, workers: int
+) -> tuple[Array, Array | None]:
+    """The matches' indices and distances."""
+    desk, free = _take_desk(snapshot, x, 1, reach)
+    size = _run(snapshot, desk, desk.counter, workers)
+    indices, distances = batches.allocate_matches(size, with_distances)
+    if size:
+        _run(snapshot, desk, Gather(desk.count, indices, distances, *desk.stage), workers)
+    free.append(desk)
+    return indices, distances if with_distances else None
+
+
+def _run(snapshot: Snapshot, desk: Desk, collector: Count | Gather, workers: int) -> int:
+    desk.count[0] = 0
+    for segment in snapshot.to_search(1, workers):
+        traverse.search(segment.tree, snapshot.plan.metric.compiled, collector, desk.batch, 0, 1)
+    return desk.count.item()
