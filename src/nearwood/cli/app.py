@@ -8,7 +8,7 @@ from cyclopts import App, CycloptsError, Parameter, validators
 
 from .. import __version__
 from .messages import remark
-from .options import ClassifyJob, QueryDialect, QueryJob, Source, names
+from .options import ClassifyJob, Metric, QueryDialect, QueryJob, Source, names
 
 app = App(
     name="nearwood",
@@ -19,6 +19,8 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
+
+Split = Literal["midpoint", "cycle", "variance"]
 
 _K = Parameter(name=["-k", "--neighbors"], validator=validators.Number(gte=1))
 _OUTPUT = Parameter(name=["-o", "--output"])
@@ -154,3 +156,105 @@ def classify(
         from .classify import run
 
         run(job)
+
+
+@app.command(sort_key=3)
+def build(
+    data: Path,
+    /,
+    *,
+    output: Annotated[Path, _OUTPUT],
+    label: str | None = None,
+    split: Split | None = None,
+    source: Source = _SOURCE,
+) -> None:
+    """Save a tree, which then serves as DATA or TRAIN.
+
+    It remembers its columns, metric, scaling and labels.
+
+    Example: nearwood build scan.laz --label classification -o scan.tree
+
+    Parameters
+    ----------
+    data
+        The points to store: a table or a point cloud.
+    output
+        Where to save the tree.
+    label
+        A column to store with the points, for classify or for --keep.
+    split
+        By default midpoint, which searches fastest. The others are the textbook's.
+    """
+    from .build import run
+
+    run(data, output, source, label, split)
+
+
+@app.command(sort_key=4)
+def info(tree: Path, /) -> None:
+    """Describe a saved tree.
+
+    Example: nearwood info scan.tree
+
+    Parameters
+    ----------
+    tree
+        A file from nearwood build, or from KDTree.save.
+    """
+    from .build import describe
+
+    describe(tree)
+
+
+@app.command(sort_key=5)
+def explain(
+    data: Path,
+    /,
+    *,
+    point: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    k: Annotated[int, _K] = 1,
+    split: Split | None = None,
+    label: str | None = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    source: Source = _SOURCE,
+) -> None:
+    """Print the tree and each step of one search, and draw them.
+
+    Example: nearwood explain points.csv --point 8.5,1 --split cycle -o search.png
+
+    Parameters
+    ----------
+    data
+        The points to search: a table, a point cloud or a saved tree.
+    point
+        The query's coordinates, as 8.5,1.
+    k
+        How many neighbours.
+    split
+        By default cycle: the textbook tree, which takes the axes in turn.
+    label
+        A column to print beside each point.
+    output
+        A picture of a 2-D search: .png, .svg or .pdf, or .gif to see it step by step.
+    """
+    from .explain import run
+
+    run(data, point, k, split, label, output, source)
+
+
+@app.command(sort_key=6)
+def warmup(*, metric: list[Metric] | None = None, float32: bool = False) -> None:
+    """Compile the kernels ahead of time, for containers and clusters.
+
+    Example: nearwood warmup --metric euclidean --metric cosine
+
+    Parameters
+    ----------
+    metric
+        A metric to compile for; repeat it for more. By default, euclidean and geographic.
+    float32
+        Also compile for float32 points, which Python callers may have.
+    """
+    from .warmup import run
+
+    run(metric or ["euclidean", "geographic"], float32)

@@ -25,13 +25,11 @@ def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
-def has_any(column: pa.Array) -> bool:
-    return _without_missing(column).null_count < len(column)
-
-
-def is_mostly_numbers(column: pa.Array) -> bool:
-    """Whether text is meant as numbers. One slip must not drop a column from the coordinates."""
+def is_mostly_numbers(column: pa.Array) -> bool | None:
+    """Whether text, if there is any, is meant as numbers. One slip must not lose a coordinate."""
     present = _without_missing(column).drop_null()
+    if not len(present):
+        return None
     return 2 * pc.match_substring_regex(present, _ROUGH_NUMBER).true_count > len(present)
 
 

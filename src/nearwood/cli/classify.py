@@ -18,6 +18,9 @@ _MOST_CLASSES = 50  # in a confusion matrix that anyone could read
 @progress.announcing_compilation()
 def run(job: ClassifyJob) -> None:
     output.check(job.output, output.TABLES, job.data, job.queries)
+    output.check(job.plot, (".png", ".svg", ".pdf"), job.data)
+    if job.plot:
+        from . import pictures  # noqa: F401  (a missing Matplotlib is better told before the work)
     table = queries.open_file(job.queries, job) if job.queries else None
     if job.label is None and tables.is_table(job.data):
         raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
@@ -65,7 +68,9 @@ def _evaluate(job: ClassifyJob, loaded: Data) -> None:
         class_count = len(set(tree.values[:].tolist()))
         matrix = None
         if class_count <= _MOST_CLASSES:
-            matrix = tree.confusion(best, weights=job.weights, workers=workers)
+            classes, counts = tree.confusion(best, weights=job.weights, workers=workers)
+            order = classes.argsort()
+            matrix = [printable(str(name)) for name in classes[order]], counts[order][:, order]
     ks = np.arange(1, len(scores) + 1)
     if job.output:
         with output.table(job.output, pa.schema({"k": "int64", "accuracy": "float64"})) as write:
@@ -75,14 +80,17 @@ def _evaluate(job: ClassifyJob, loaded: Data) -> None:
     _print_grid([["k", "accuracy"], *([str(k), f"{scores[k - 1]:.4f}"] for k in ks)], str.rjust)
     right = round(scores[best - 1] * len(tree))
     print(f"\nBest: k = {best}, accuracy {scores[best - 1]:.2%} ({right:,} of {len(tree):,})")
+    if job.plot:
+        from . import pictures
+
+        pictures.scores(scores, best, matrix, job.plot)
     if matrix is None:
         remark(f"{class_count:,} classes are too many for a confusion matrix; is this the label?")
     else:
         _print_confusion(*matrix, best)
 
 
-def _print_confusion(classes: Array, counts: Array, k: int) -> None:
-    names = [printable(str(name)) for name in classes]
+def _print_confusion(names: list[str], counts: Array, k: int) -> None:
     rows = [[name, *map(str, row)] for name, row in zip(names, counts, strict=True)]
     print(f"\nConfusion matrix at k = {k} (rows: true, columns: predicted)\n")
     _print_grid([["", *names], *rows], str.ljust)

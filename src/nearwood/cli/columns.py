@@ -9,6 +9,8 @@ from .messages import counted, listed, pastable
 
 _LATITUDE = frozenset({"lat", "latitude"})
 _LONGITUDE = frozenset({"lon", "lng", "long", "longitude"})
+_PASTABLE = 100
+_ROW_NUMBER = re.compile(r"|Unnamed: 0|__index_level_0__")  # as R and pandas write it
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?|na|nan|n/a|null")
 
 
@@ -39,10 +41,10 @@ class Header:
     def search(self, name: str) -> int | None:
         """The column with this name, or else with one that differs only in case and spaces."""
         exact = [at for at, own in enumerate(self.names) if own == name]
-        return self.only(exact) if exact else self.among({_key(name)})
+        return self.only(exact) if exact else self.among({key(name)})
 
     def among(self, keys: frozenset[str] | set[str]) -> int | None:
-        return self.only([at for at, own in enumerate(self.names) if _key(own) in keys])
+        return self.only([at for at, own in enumerate(self.names) if key(own) in keys])
 
     def only(self, found: list[int]) -> int | None:
         if len(found) > 1:
@@ -57,14 +59,16 @@ class Header:
         """Advice for when the first row may not be the header."""
         if not self.is_assumed:
             return ""
-        if any(_LIKE_DATA.fullmatch(_key(name)) for name in self.names):
+        if any(_LIKE_DATA.fullmatch(key(name)) for name in self.names):
             return f"; if its first row is data, pass {self.flag}no-header"
-        if sum(map(bool, self.names)) <= 1:
-            return (
-                f"; pass over a title with {self.flag}skip LINES, "
-                f"or say what parts the cells with {self.flag}delimiter"
-            )
+        if len(self.names) == 1 or not all(self.names[1:]):
+            return f"; {remedy(self.flag)}"
         return ""
+
+
+def remedy(flag: str) -> str:
+    """For a text file whose first line does not look like the others."""
+    return f"pass over a title with {flag}skip LINES, or name the {flag}delimiter"
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ def choose(
     """The coordinates that --columns and --metric ask for, latitude before longitude."""
     if columns is None and not header.is_array:
         positions = _conventional(header, metric, label)
-    elif columns is None or (_key(columns) == "all" and header.search("all") is None):
+    elif columns is None or (key(columns) == "all" and header.search("all") is None):
         positions = _all_numeric(header, label)
     else:
         positions = [header.find(name) for name in options.names(columns)]
@@ -103,13 +107,14 @@ def choose(
 def match(
     header: Header, names: Sequence[str], is_named: bool, metric: str, columns: str | None = None
 ) -> list[int]:
-    """The queries' columns for the data's coordinates `names`. `columns` is --query-columns."""
+    """The queries' columns for the data's coordinates `names`. `columns` is --query-columns.
+
+    They go by position only if one side is all of an array, or of a file without names.
+    """
     if columns is not None:
         positions = choose(header, columns, metric).positions
-    elif is_named and header.is_named:
+    elif is_named and not (header.is_array and header.search(names[0]) is None):
         positions = [_counterpart(header, name) for name in names]
-    elif None not in (same := [header.search(name) for name in names]) and not header.is_array:
-        positions = [at for at in same if at is not None]
     elif header.is_named:
         positions = choose(header, None, metric).positions
     else:
@@ -125,7 +130,7 @@ def match(
 
 def _counterpart(header: Header, name: str) -> int:
     for synonyms in (_LATITUDE, _LONGITUDE):
-        is_other_word = _key(name) in synonyms and header.search(name) is None
+        is_other_word = key(name) in synonyms and header.search(name) is None
         if is_other_word and (found := header.among(synonyms)) is not None:
             return found
     return header.find(name, "; choose coordinates with --columns, or its own with --query-columns")
@@ -133,21 +138,26 @@ def _counterpart(header: Header, name: str) -> int:
 
 def _conventional(header: Header, metric: str | None, label: int | None) -> list[int]:
     plane, globe = [{"x"}, {"y"}], [set(_LATITUDE), set(_LONGITUDE)]
-    for keys in (globe, plane) if metric == "geographic" else ([*plane, {"z"}], globe):
-        found = [header.among(key) for key in keys]
+    for axes in (globe, plane) if metric == "geographic" else ([*plane, {"z"}], globe):
+        found = [header.among(spellings) for spellings in axes]
         if None not in found[:2]:
             return [at for at in found if at is not None and at != label]
     numeric = [header.names[at] for at in _all_numeric(header, label)]
     advice = f"choose from its numeric ones: {header.flag}columns {pastable(numeric)}"
+    if len(numeric) > _PASTABLE:
+        advice = (
+            f"take its {len(numeric):,} numeric ones with {header.flag}columns all, or name some"
+        )
     raise ValueError(
         f"{header.file} has no columns called x and y, or latitude and longitude"
-        f"{header.doubt() or '; ' + advice}"
+        f"{header.doubt()}; {advice}"
     )
 
 
 def _all_numeric(header: Header, label: int | None) -> list[int]:
-    # A column without a name is the row number that pandas and R write.
-    positions = [at for at in header.numeric() if at != label and header.names[at]]
+    positions = [
+        at for at in header.numeric() if at != label and not _ROW_NUMBER.fullmatch(header.names[at])
+    ]
     if not positions:
         raise ValueError(
             f"{header.file} has no column of numbers among {listed(header.names)}{header.doubt()}"
@@ -159,18 +169,18 @@ def _check(header: Header, positions: list[int]) -> None:
     chosen = [header.names[at] for at in positions]
     if not positions or len(set(positions)) < len(positions):
         raise ValueError(f"{header.flag}columns must name each coordinate once: {listed(chosen)}")
-    if header.is_assumed and any(_LIKE_DATA.fullmatch(_key(name)) for name in chosen):
+    if header.is_assumed and any(_LIKE_DATA.fullmatch(key(name)) for name in chosen):
         raise ValueError(
             f"{header.file} begins with numbers ({listed(chosen)}); pass {header.flag}no-header "
             f"if that row is data, or {header.flag}header if it holds names"
         )
 
 
-def _key(name: str) -> str:
+def key(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
 def _role(name: str) -> str:
     """What a name such as pickup_longitude or decimalLatitude says about its axis."""
     words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
-    return "lat" if words & _LATITUDE else "lon" if words & _LONGITUDE else _key(name)
+    return "lat" if words & _LATITUDE else "lon" if words & _LONGITUDE else key(name)

@@ -1,6 +1,5 @@
 """The first file of a command, a table or a saved tree, as a tree whose indices are its rows."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ import nearwood
 
 from ..inputs import check_coordinates
 from ..kernels.layout import Array
-from . import cells, columns, progress, tables
+from . import cells, columns, progress, saved, tables
 from .messages import counted, remark
 from .options import Source
 from .space import Space, blaming
@@ -32,8 +31,19 @@ def load(
     *,
     label: str | None = None,
     keep: Sequence[str] = (),
-    split: str = "midpoint",
+    split: str | None = None,
 ) -> Data:
+    if tables.is_table(path):
+        return _build(path, source, label, keep, split or "midpoint")
+    tree, space = saved.read(path, source.workers)
+    saved.check_options(path, tree, space, source, label, split)
+    if not len(tree):
+        raise ValueError(f"{path} holds no points")
+    remark(f"{path}: {counted(len(tree), 'point')}; {space}")
+    return Data(tree, space, saved.kept(path, tree, space, keep))
+
+
+def _build(path: Path, source: Source, label: str | None, keep: Sequence[str], split: str) -> Data:
     table = tables.open_table(path, source.dialect)
     header = table.header
     label_at = None if label is None else header.find(label)
@@ -42,7 +52,7 @@ def load(
     space = Space(
         [header.names[at] for at in choice.positions],
         choice.metric,
-        header.is_named,
+        header.is_named or len(choice.positions) + (label is not None) < len(header.names),
         None if label_at is None else header.names[label_at],
     )
     points, extras = _read(
@@ -68,7 +78,6 @@ def load(
         )
         if len(missing):
             tree.remove(missing)
-    tree.metadata["command_line"] = dataclasses.asdict(space)
     remark(f"{path}: {counted(len(tree), 'point')}; {space}")
     if len(missing):
         what = "an empty or NA coordinate" + (", or no label" if label else "")

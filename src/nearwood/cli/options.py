@@ -39,6 +39,10 @@ class Dialect:
     skip: int | None = None
     encoding: str | None = None
 
+    def __post_init__(self) -> None:
+        if (self.skip or 0) < 0:
+            raise ValueError(f"--skip must be a number of lines, not {self.skip}")
+
 
 @Parameter(name="*", group=_QUERY_TEXT)
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +52,7 @@ class QueryDialect:
     Parameters
     ----------
     query_columns
-        Its coordinates, in the order of the first file's, if they have other names.
+        Its coordinates, if they have other names: in the same order, but latitude first.
     query_header
         As --header.
     query_delimiter
@@ -81,8 +85,7 @@ class Source:
     Parameters
     ----------
     columns
-        The coordinates, as a,b,c, or "all" for every numeric column but the label.
-        By default x, y (and z), or latitude and longitude.
+        As a,b,c, or "all" for every numeric one but the label. By default x,y(,z) or lat,lon.
     metric
         By default euclidean, but geographic (in metres) for latitude and longitude.
     scale

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..files import replacing
 from . import cells, database
@@ -18,6 +17,7 @@ Write = Callable[[Sequence[Any]], None]
 
 TABLES = (".csv", ".tsv", ".parquet")
 
+_ROWS_A_THREAD = 2**15
 _FORMULA = r"^([\t\r]|[\s\pZ]*[-=+@](?s:.))"
 _SIGNED_NUMBER = r"^ *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)? *$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x{9f}]"
@@ -67,8 +67,8 @@ def _delimited(file: BinaryIO, schema: pa.Schema, delimiter: str) -> Iterator[Wr
 
         def copy(columns: Sequence[Any]) -> None:
             piece = pa.table({f"c{at}": column for at, column in enumerate(columns)})
-            safe = [_inert(column, file.isatty()) for column in piece.columns]
-            rows = duck.from_arrow(pa.table(safe, names=piece.column_names))
+            safe = [_inert(field.name, field.type, file.isatty()) for field in piece.schema]
+            rows = duck.from_arrow(piece.to_reader(_ROWS_A_THREAD)).project(", ".join(safe))
             rows.write_csv(str(scratch), sep=delimiter, header=False)
             with scratch.open("rb") as written:
                 shutil.copyfileobj(written, file)
@@ -83,14 +83,14 @@ def _delimited(file: BinaryIO, schema: pa.Schema, delimiter: str) -> Iterator[Wr
             copy(header.pop())
 
 
-def _inert(column: pa.ChunkedArray, is_terminal: bool) -> pa.ChunkedArray:
-    """Text on which neither a spreadsheet nor a terminal will act."""
-    if not cells.is_text(column.type):
-        return column
+def _inert(name: str, kind: pa.DataType, is_terminal: bool) -> str:
+    """SQL for a column's cells as text on which neither a spreadsheet nor a terminal will act."""
+    if cells.is_number(kind):
+        return name
+    text = f"{name}::VARCHAR"
     if is_terminal:
-        column = pc.replace_substring_regex(column, _CONTROL, "\ufffd")
-    is_formula = pc.match_substring_regex(column, _FORMULA)
-    if not pc.any(is_formula).as_py():
-        return column
-    is_formula = pc.and_not(is_formula, pc.match_substring_regex(column, _SIGNED_NUMBER))
-    return pc.if_else(is_formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+        text = f"regexp_replace({text}, '{_CONTROL}', '\ufffd', 'g')"
+    is_formula = (
+        f"regexp_matches({text}, '{_FORMULA}') AND NOT regexp_matches({text}, '{_SIGNED_NUMBER}')"
+    )
+    return f"CASE WHEN {is_formula} THEN chr(39) || {text} ELSE {text} END"

@@ -37,7 +37,9 @@ def from_file(
     """The file's rows, few enough at a time that each may have `k` neighbours."""
     own = job.query_dialect.query_columns
     positions = columns.match(table.header, space.columns, space.is_named, space.metric, own)
-    remark(f"{table.path}: columns {listed(table.header.names[at] for at in positions)}")
+    names = [table.header.names[at] for at in positions]
+    taken_as = f", as {listed(space.columns)}" * (names != space.columns)
+    remark(f"{table.path}: columns {listed(names)}{taken_as}")
     step, incomplete = _step(k), 0
     with progress.bar("Searching", table.expected_rows) as advance:
         for piece in table.pieces(positions, extras):

@@ -18,6 +18,8 @@ _METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344, "ft": 0.3048, "nmi": 1852.0}
 
 @dataclass(frozen=True)
 class Space:
+    """`is_named` is false for all the columns of a file without names: their order counts."""
+
     columns: list[str]
     metric: str
     is_named: bool = True

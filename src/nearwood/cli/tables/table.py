@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from ...kernels.layout import Array
 from .. import cells
@@ -15,7 +16,6 @@ from ..columns import Header
 from ..options import Dialect
 
 _PIECE_CELLS = 2**20
-_SAMPLE_ROWS = 2048
 
 
 class Piece(NamedTuple):
@@ -102,16 +102,6 @@ class Table(abc.ABC):
     def _advice(self, cell: object, row: int) -> str:
         if not isinstance(cell, str):
             return "float64 cannot hold exactly; subtract an offset"
-        if ";" in cell:
-            return f"is not a number; if ; parts the cells, pass {self.flag}delimiter ';'"
-        mark = "." if self.dialect.decimal == "," else ","
-        if mark in cell:
-            return (
-                f"is not a number; if {mark} is its decimal mark, pass {self.flag}decimal {mark} "
-                "(thousands marks are not read)"
-            )
-        if row == 0 and not self.is_named:
-            return f"is not a number; if that row holds names, pass {self.flag}header"
         return "is not a number; correct it, or leave it empty"
 
 
@@ -119,48 +109,11 @@ class UnreadableError(Exception):
     """A reader's own finding, worded to follow the file's name."""
 
 
-class TextTable(Table):
-    """A table whose cells all arrive as text, the header's among them."""
-
-    @abc.abstractmethod
-    def _rows(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
-        """As `_batches`, from the first row on."""
-
-    def _schema(self, first_row: list[str]) -> pa.Schema:
-        names = map(str.strip, first_row) if self.is_named else numbered(len(first_row))
-        return pa.schema([(name, pa.string()) for name in names])
-
-    def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
-        for number, batch in enumerate(self._rows(positions, rows)):
-            yield [column[1:] for column in batch] if self.is_named and not number else batch
-
-    def _numeric(self) -> list[int]:
-        """Each column is judged by the first piece in which it has anything."""
-        undecided, numeric = list(range(len(self.schema))), []
-        for batch in self._read(undecided.copy(), _SAMPLE_ROWS):
-            for at in [at for at in undecided if cells.has_any(batch[at])]:
-                undecided.remove(at)
-                numeric += [at] * cells.is_mostly_numbers(batch[at])
-            if not any(self.schema.names[at] for at in undecided):
-                break
-        return sorted(numeric)
-
-    def _estimate_rows(self, path: Path) -> int:
-        with path.open("rb") as file:
-            top = file.read(2**18)
-        return top.count(b"\n") * path.stat().st_size // max(len(top), 1)
-
-    def _encoding_problem(self) -> str:
-        return (
-            f"is not {self.dialect.encoding or 'UTF-8'} text; name its encoding, "
-            f"such as {self.flag}encoding cp1252 or {self.flag}encoding utf-16"
-        )
-
-    @property
-    def _delimiter(self) -> str | None:
-        given = self.dialect.delimiter
-        return "\t" if given in ("tab", r"\t") else given
-
-
 def numbered(count: int) -> list[str]:
     return [f"column{number}" for number in range(1, count + 1)]
+
+
+def to_arrow(column: ArrayLike) -> pa.Array:
+    array = np.asarray(column)
+    native = np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("=")
+    return pa.array(array.astype(native, copy=False))

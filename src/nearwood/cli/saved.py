@@ -1,0 +1,81 @@
+"""A saved tree in the place of a table."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+import nearwood
+
+from ..container import FormatError
+from . import columns, options, tables
+from .options import Source
+from .space import Space
+from .tables.table import numbered
+
+_KEY = "command_line"
+
+
+def write(tree: nearwood.KDTree, space: Space, path: Path) -> None:
+    tree.metadata[_KEY] = dataclasses.asdict(space)
+    tree.save(path)
+
+
+def read(path: Path, workers: int | None = None) -> tuple[nearwood.KDTree, Space]:
+    """A tree that Python saved has no record of ours, and describes itself."""
+    tables.check_file(path)
+    try:
+        tree = nearwood.load(path, workers=workers)
+    except FormatError as error:
+        raise ValueError(f"{error} ({tables.ENDINGS})") from None
+    if _KEY in tree.metadata:
+        return tree, Space(**tree.metadata[_KEY])
+    names = list(map(str, tree.columns or numbered(tree.dimensions)))
+    label = None if tree.values is None else "value"
+    return tree, Space(names, tree.metric.name, isinstance((tree.columns or [0])[0], str), label)
+
+
+def check_options(
+    path: Path,
+    tree: nearwood.KDTree,
+    space: Space,
+    source: Source,
+    label: str | None,
+    split: str | None,
+) -> None:
+    """Options may repeat what the tree was built with, but cannot change it."""
+    given = sorted(map(columns.key, options.names(source.columns)))
+    agreements = {
+        "--columns": given in ([], ["all"], sorted(map(columns.key, space.columns))),
+        "--metric": source.metric in (None, space.metric),
+        "--scale": not source.scale or space.means is not None,
+        "--label": label is None or columns.key(label) == columns.key(space.label or ""),
+        "--split": split in (None, tree.split),
+    }
+    for option, agrees in agreements.items():
+        if not agrees:
+            raise ValueError(
+                f"{path} was built otherwise ({space}; label {space.label or 'none'}; "
+                f"{tree.split} splits); drop {option}, or build it again"
+            )
+
+
+def kept(path: Path, tree: nearwood.KDTree, space: Space, keep: Sequence[str]) -> pa.Table:
+    """Of the table's columns, a tree has the label, and the coordinates unless it scaled them."""
+    names = [*([] if space.means else space.columns), *([space.label] if space.label else [])]
+    header = columns.Header(str(path), names, list)
+    positions = [
+        header.find(name, "; build it with that --label, or use the table") for name in keep
+    ]
+    if not positions:
+        return pa.table([])
+    places = np.zeros(tree.next_index, np.int64)
+    places[tree.indices] = np.arange(len(tree))
+    stored = [
+        tree.values[:] if tree.values is not None and at == len(names) - 1 else tree.points[:, at]
+        for at in positions
+    ]
+    taken = [pa.array(column).take(places) for column in stored]
+    return pa.table(taken, names=[names[at] for at in positions])

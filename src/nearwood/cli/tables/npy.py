@@ -1,0 +1,35 @@
+"""NumPy's .npy: a matrix with a row for each point, or records with named fields."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from ...kernels.layout import Array
+from .table import Table, UnreadableError, numbered, to_arrow
+
+
+class Npy(Table):
+    def _open(self) -> pa.Schema:
+        array = self._mapped()
+        self.expected_rows = len(array)
+        self.is_named = array.dtype.names is not None
+        self.is_array = not self.is_named
+        if array.ndim != 1 + self.is_array:
+            raise UnreadableError(f"has the shape {array.shape}, not (points, coordinates)")
+        names = array.dtype.names or numbered(array.shape[1])
+        kinds = [to_arrow(self._column(array[:0], at)).type for at in range(len(names))]
+        return pa.schema(zip(names, kinds, strict=True))
+
+    def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
+        for start in range(0, len(self._mapped()), rows):
+            part = np.array(self._mapped()[start : start + rows])  # mapped anew, so pages go back
+            yield [to_arrow(self._column(part, at)) for at in positions]
+
+    def _mapped(self) -> Array:
+        array = np.lib.format.open_memmap(self.path, "r")
+        return array if array.dtype.names or array.ndim > 1 else array.reshape(-1, 1)
+
+    @staticmethod
+    def _column(array: Array, at: int) -> Array:
+        return array[array.dtype.names[at]] if array.dtype.names else array[:, at]

@@ -1,0 +1,48 @@
+"""`nearwood warmup`: make the common calls once, on a few points, so that their kernels stay."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+import nearwood
+
+from ..kernels.layout import Array
+from . import progress
+from .messages import remark
+
+_POINTS = 2**15  # enough for a build to share its work among threads
+
+
+@progress.announcing_compilation()
+def run(metrics: Sequence[str], float32: bool) -> None:
+    points = np.random.default_rng(0).uniform(-90, 90, (_POINTS, 2))
+    for dtype in ["float64", "float32"] if float32 else ["float64"]:
+        for metric in metrics:
+            remark(f"{metric}, {dtype}")
+            _exercise(points.astype(dtype), metric)
+    for split in ("cycle", "variance"):
+        nearwood.KDTree(points[:100], split=split).explain(points[0])
+    remark("The kernels are ready.")
+
+
+def _exercise(points: Array, metric: str) -> None:
+    built = nearwood.KDTree(points, np.arange(len(points)) % 3, metric=metric)
+    built.remove([0])
+    with tempfile.TemporaryDirectory(prefix="nearwood-") as folder:
+        built.save(Path(folder, "warm.tree"))
+        loaded = nearwood.load(Path(folder, "warm.tree"), mmap=False)
+    x = points[:100]
+    for tree in (built, loaded):
+        radius = tree.query(x).distances.max() + tree.query_self(2).distances.min()
+        tree.query_radius(x, radius, sort=True)
+        tree.count_radius(x, radius)
+        list(tree.iter_radius(x, radius, sort=True))
+        tree.pairs(radius)
+        for weights in ("uniform", "distance"):
+            tree.classify(x, weights=weights)
+            tree.regress(x, weights=weights)
+            tree.score_k(2, weights=weights)
+    loaded.insert(x, np.zeros(len(x), int))
+    loaded.query(x, 2)
