@@ -6,7 +6,7 @@ import numpy as np
 
 from . import inputs, memory, payloads, voting
 from .kernels.layout import Array
-from .results import Neighbors, offsets_of
+from .results import MISSING, Neighbors, offsets_of
 from .snapshot import Snapshot
 
 
@@ -28,19 +28,13 @@ class Ballots(NamedTuple):
     @classmethod
     def of(cls, neighbors: Neighbors, weights: str) -> "Ballots":
         distances, indices = neighbors
-        found = neighbors.found
-        if found[:, -1].all():
-            offsets, distances, indices = (
-                voting.regular_offsets(*found.shape),
-                distances.ravel(),
-                indices.ravel(),
-            )
+        if indices[:, -1].max(initial=0) < MISSING:
+            offsets = voting.regular_offsets(*indices.shape)
+            distances, indices = distances.ravel(), indices.ravel()
         else:
-            offsets, distances, indices = (
-                offsets_of(found.sum(axis=1)),
-                distances[found],
-                indices[found],
-            )
+            found = neighbors.found
+            offsets = offsets_of(found.sum(axis=1))
+            distances, indices = distances[found], indices[found]
         if weights == "uniform":
             return cls(offsets, indices, None)
         if distances.min(initial=0) < 0:
@@ -66,17 +60,25 @@ def classify(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) 
     winners = voting.vote(ballots.offsets, codes, len(classes), ballots.weights)
     is_lonely = winners == voting.NOBODY
     if is_lonely.any():
-        extra = _fill(fill, is_lonely)
-        dtype = payloads.common_dtype([classes, extra])
-        classes = np.concatenate([payloads.converted(part, dtype) for part in (classes, extra)])
-    return classes[winners]
+        classes = with_extra(classes, _fill(fill, is_lonely))
+    return classes.take(winners)
+
+
+def with_extra(classes: Array, extra: Array) -> Array:
+    """The classes and one more label, in the place that `voting.NOBODY` picks."""
+    dtype = payloads.common_dtype([classes, extra])
+    return np.concatenate([payloads.converted(part, dtype) for part in (classes, extra)])
 
 
 def regress(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) -> Array:
     ballots = Ballots.of(neighbors, weights)
-    targets = snapshot.values(ballots.indices)
+    if _are_few(ballots.indices, snapshot):
+        targets = snapshot.values(ballots.indices)
+    else:
+        targets = snapshot.derived(_all_values).take(_ranks(snapshot, ballots.indices), axis=0)
     if targets.dtype.kind == "O":
-        targets = inputs.reals(targets, "values of the neighbours")
+        is_missing = np.frompyfunc(_is_missing, 1, 1)(targets).astype(bool)
+        targets = inputs.reals(np.where(is_missing, np.nan, targets), "values of the neighbours")
     _refuse_missing(np.isnan(targets).any(axis=tuple(range(1, targets.ndim))), ballots.indices)
     means = voting.mean(ballots.offsets, targets, ballots.weights)
     is_lonely = np.diff(ballots.offsets) == 0
@@ -90,8 +92,8 @@ def leave_one_out(
 ) -> tuple[Array, Array, Array]:
     """From each stored point's nearest others: the classes, its own, and its vote at each k."""
     ballots = Ballots.of(neighbors, weights)
-    classes, own = snapshot.derived(_encode_all)
-    _, codes = _encode(snapshot, ballots.indices)
+    classes, own = _encode(snapshot, snapshot.indices())
+    codes = own.take(_ranks(snapshot, ballots.indices))
     leaders = np.empty(len(codes), np.int64)
     voting.vote(ballots.offsets, codes, len(classes), ballots.weights, leaders=leaders)
     return classes, own, leaders.reshape(neighbors.indices.shape)
@@ -105,32 +107,51 @@ def _fill(fill: Any, is_lonely: Array) -> Array:
     return payloads.as_values([fill], 1)
 
 
+def _are_few(indices: Array, snapshot: Snapshot) -> bool:
+    """Whether looking these up beats a table of all values, which each change would throw away."""
+    return 8 * len(indices) < snapshot.size
+
+
+def _ranks(snapshot: Snapshot, indices: Array) -> Array:
+    """The places of stored indices in `snapshot.indices()`."""
+    if snapshot.size == snapshot.next_index:
+        return indices
+    if snapshot.next_index > 8 * len(indices):
+        return snapshot.indices().searchsorted(indices)
+    ranks = np.empty(snapshot.next_index, np.int64)
+    ranks[snapshot.indices()] = np.arange(snapshot.size)
+    return ranks.take(indices)
+
+
+def _all_values(snapshot: Snapshot) -> Array:
+    return snapshot.values(snapshot.indices())
+
+
 def _encode(snapshot: Snapshot, indices: Array) -> tuple[Array, Array]:
-    """Classes, and the code of each index."""
-    if 8 * len(indices) < snapshot.size:
-        return _encode_some(snapshot, indices)
-    classes, codes = snapshot.derived(_encode_all)
-    if snapshot.size < snapshot.next_index:
-        indices = snapshot.indices().searchsorted(indices)
-    return classes, codes[indices]
+    """Classes, and the code of each index. A missing label is an error only if it is among them."""
+    if _are_few(indices, snapshot):
+        classes, codes, is_missing = _encode_labels(snapshot.values(indices))
+    else:
+        classes, codes, is_missing = snapshot.derived(_encode_all)
+        codes = codes.take(_ranks(snapshot, indices))
+    if is_missing.any():
+        _refuse_missing(is_missing[codes], indices)
+    return classes, codes
 
 
-def _encode_all(snapshot: Snapshot) -> tuple[Array, Array]:
-    return _encode_some(snapshot, snapshot.indices())
+def _encode_all(snapshot: Snapshot) -> tuple[Array, Array, Array]:
+    return _encode_labels(_all_values(snapshot))
 
 
-def _encode_some(snapshot: Snapshot, indices: Array) -> tuple[Array, Array]:
+def _encode_labels(labels: Array) -> tuple[Array, Array, Array]:
+    """Classes, codes, and which classes stand for a missing label."""
     try:
-        classes, codes = voting.encode(snapshot.values(indices))
+        classes, codes = voting.encode(labels)
     except TypeError as error:
         raise TypeError(f"values must be hashable to serve as labels ({error})") from None
-    is_missing = (
-        np.array([_is_missing(label) for label in classes], bool)
-        if classes.dtype.kind == "O"
-        else classes != classes
-    )
-    _refuse_missing(is_missing[codes], indices)
-    return classes, codes
+    if classes.dtype.kind == "O":
+        return classes, codes, np.array([_is_missing(label) for label in classes], bool)
+    return classes, codes, classes != classes
 
 
 def _is_missing(label: Any) -> bool:
