@@ -1,0 +1,195 @@
+"""What the estimators share: fitting a search, and asking it in scikit-learn's terms."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+from scipy.sparse import csr_array, csr_matrix, issparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .. import inputs, voting
+from ..kernels.layout import Array
+from ..results import Matches, Neighbors
+from . import parameters, search
+
+
+class Searcher(MultiOutputMixin, BaseEstimator):
+    """An estimator that stores its training points in a search."""
+
+    def __init__(
+        self,
+        algorithm: str,
+        leaf_size: int,
+        metric: Any,
+        p: float | None,
+        metric_params: dict[str, Any] | None,
+        n_jobs: int | None,
+    ) -> None:
+        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
+        self.metric, self.p, self.metric_params = metric, p, metric_params
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_search")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        accepted = tags.input_tags
+        accepted.sparse = True
+        accepted.pairwise = accepted.positive_only = self.metric == "precomputed"
+        accepted.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+    def _training_data(self, *data: Any, **options: Any) -> Any:
+        """Start a fit by validating X, or X and y. Only `_store` makes it count as fitted again."""
+        parameters.check(self)
+        self.__dict__.pop("_search", None)
+        return self._validated(*data, **options)
+
+    def _store(self, X: Any) -> None:
+        metric = search.effective_metric(self.metric, self.p, self.metric_params)
+        self._search = search.build(
+            X, *metric, self._workers(), algorithm=self.algorithm, leaf_size=self.leaf_size
+        )
+        self.effective_metric_, self.effective_metric_params_ = metric
+        self.n_samples_fit_: int = X.shape[0]
+
+    def _queries(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return None if X is None else self._validated(X, reset=False)
+
+    def _validated(self, *data: Any, **options: Any) -> Any:
+        if self.metric == "precomputed":  # kept as it is: some formats lose zeros, and are refused
+            return validate_data(self, *data, accept_sparse=True, **options)
+        # Either search looks for NaN itself, and the tree names the row.
+        return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **options)
+
+    def _stored(self) -> Any:
+        points: Any = self._search.stored()
+        return points.tocsr() if issparse(points) else points
+
+    def _workers(self) -> int:
+        return effective_n_jobs(self.n_jobs)
+
+    def _graph(self, offsets: Array, indices: Array, distances: Array | None) -> Any:
+        kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        entries = np.ones(len(indices)) if distances is None else distances
+        return kind((entries, indices, offsets), shape=(len(offsets) - 1, self.n_samples_fit_))
+
+
+class KSearcher(Searcher):
+    """An estimator that finds a number of neighbours."""
+
+    n_neighbors: int
+
+    def kneighbors(
+        self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The nearest training rows to each row of `X`, nearest first.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), optional
+            Without it, each training row's neighbours among the others.
+        n_neighbors : int, optional
+            If not the estimator's own.
+        return_distance : bool
+
+        Returns
+        -------
+        distances, indices : arrays of shape (n_queries, n_neighbors)
+            Only `indices` without `return_distance`.
+        """
+        distances, indices = self._nearest(self._queries(X), n_neighbors)
+        return (distances, indices) if return_distance else indices
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
+    ) -> Any:
+        """`kneighbors` as a CSR matrix `[query, training row]` of ones or distances."""
+        has_distances = inputs.choice(mode, "mode", parameters.MODES) == "distance"
+        distances, indices = self.kneighbors(X, n_neighbors)
+        offsets = voting.regular_offsets(*indices.shape)
+        return self._graph(offsets, indices.ravel(), distances.ravel() if has_distances else None)
+
+    def _nearest(self, X: Any, k: int | None = None) -> Neighbors:
+        k = inputs.positive_integer(self.n_neighbors if k is None else k, "n_neighbors")
+        if k + (X is None) > self.n_samples_fit_:
+            raise ValueError(
+                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, "
+                f"but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}"
+            )
+        return self._search.nearest(X, k, self._workers())
+
+
+class RadiusSearcher(Searcher):
+    """An estimator that finds the neighbours within a distance."""
+
+    radius: float
+
+    def radius_neighbors(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        return_distance: bool = True,
+        sort_results: bool = False,
+    ) -> Any:
+        """The training rows at most `radius` from each row of `X`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), optional
+            Without it, each training row's neighbours among the others.
+        radius : float, or one for each query, optional
+            If not the estimator's own.
+        return_distance : bool
+        sort_results : bool
+            Put the nearest first. It needs `return_distance`.
+
+        Returns
+        -------
+        distances, indices : object arrays that hold an array for each query
+            Only `indices` without `return_distance`.
+        """
+        if sort_results and not return_distance:
+            raise ValueError("sort_results=True needs return_distance=True")
+        found = self._within(self._queries(X), radius, sort_results, return_distance)
+        indices = ragged(found.indices, found.offsets)
+        return (ragged(found.distances, found.offsets), indices) if return_distance else indices
+
+    def radius_neighbors_graph(
+        self,
+        X: Any = None,
+        radius: Any = None,
+        mode: str = "connectivity",
+        sort_results: bool = False,
+    ) -> Any:
+        """`radius_neighbors` as a CSR matrix `[query, training row]` of ones or distances."""
+        has_distances = inputs.choice(mode, "mode", parameters.MODES) == "distance"
+        sort = sort_results and has_distances
+        found = self._within(self._queries(X), radius, sort, has_distances)
+        return self._graph(found.offsets, found.indices, found.distances)
+
+    def _within(self, X: Any, radius: Any, sort: bool, has_distances: bool) -> Matches:
+        radius = self.radius if radius is None else radius
+        inputs.radii(radius, "radius", (self.n_samples_fit_ if X is None else X.shape[0],))
+        queries = self._stored() if X is None else X
+        found = self._search.within(queries, radius, self._workers(), sort, has_distances)
+        if X is not None:
+            return found
+        return only(found, found.indices != voting.row_numbers(found.offsets))
+
+
+def only(found: Matches, is_kept: Array) -> Matches:
+    """The matches that are marked."""
+    offsets = found.offsets - np.flatnonzero(~is_kept).searchsorted(found.offsets)
+    distances = None if found.distances is None else found.distances[is_kept]
+    return Matches(found.indices[is_kept], distances, offsets, found.index_limit)
+
+
+def ragged(flat: Array, offsets: Array) -> Array:
+    """An object array with each query's part of a flat list."""
+    parts = (flat[start:stop] for start, stop in itertools.pairwise(offsets.tolist()))
+    return np.fromiter(parts, object, len(offsets) - 1)

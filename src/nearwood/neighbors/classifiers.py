@@ -1,0 +1,206 @@
+"""Classifying by the neighbours' vote."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils.multiclass import type_of_target
+
+from .. import inputs, memory, voting
+from ..kernels.layout import Array
+from ..learning import Ballots, with_extra
+from .predictors import KPredictor, Predictor, RadiusPredictor, Weights
+
+
+class Classifier(ClassifierMixin, Predictor):
+    """A predictor of labels. Each column of `y` is an output, with a vote of its own."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Store the training set.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            How many copies of itself each row counts as in a prediction. Weights that average
+            less than 1, zeros aside, are scaled up to average 1.
+        """
+        X, y = self._training_set(X, y, sample_weight)
+        if y.shape[1:] == (1,):
+            message = "A column-vector y was passed when a 1d array was expected; use y.ravel()"
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        self._outputs = [_encode(column) for column in y.reshape(len(y), -1).T]
+        self.outputs_2d_ = len(self._outputs) > 1
+        self.classes_ = self._one_or_all([classes for classes, _ in self._outputs])
+        self._choose_outlier_labels()
+        self._store(X)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's class; the lowest wins a tie. `X=None` leaves each training row out."""
+        ballots, is_outlier = self._poll(X)
+        columns = []
+        for output, (classes, codes) in enumerate(self._outputs):
+            winners = voting.vote(
+                ballots.offsets,
+                codes.take(ballots.indices),
+                len(classes),
+                ballots.weights,
+                ties_to_lowest=True,
+                workers=self._workers(),
+            )
+            if is_outlier.any():
+                classes = with_extra(classes, self._outlier_label(output, is_outlier))
+            columns.append(classes.take(winners))  # with no votes it is -1, the last
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+
+    def predict_proba(self, X: Any) -> Any:
+        """The vote's shares, in the order of `classes_`; a list of them for several outputs."""
+        ballots, is_outlier = self._poll(X)
+        tables = []
+        for output, (classes, codes) in enumerate(self._outputs):
+            what = f"probabilities of {len(classes):,} classes for {len(is_outlier):,} rows"
+            memory.require(16 * len(classes) * len(is_outlier), what, "ask in smaller batches")
+            votes = codes.take(ballots.indices)
+            tables.append(voting.shares(ballots.offsets, votes, len(classes), ballots.weights))
+            if is_outlier.any():
+                label = self._outlier_label(output, is_outlier)
+                tables[-1][is_outlier] = is_label = classes == label
+                if not is_label.any():
+                    message = f"Outlier label {label[0]} is not in training classes"
+                    warnings.warn(f"{message}, so outliers get probabilities of 0", stacklevel=2)
+        return self._one_or_all(tables)
+
+    def _poll(self, X: Any) -> tuple[Ballots, Array]:
+        ballots = self._ballots(X)
+        return ballots, ballots.offsets[1:] == ballots.offsets[:-1]
+
+    def _one_or_all(self, by_output: list[Array]) -> Any:
+        return by_output if self.outputs_2d_ else by_output[0]
+
+    def _choose_outlier_labels(self) -> None:
+        """Settle what a query gets if nobody votes."""
+
+    def _outlier_label(self, output: int, is_outlier: Array) -> Array:
+        """That label, as an array of one."""
+        problem = "gets zero weights for all its neighbours from the function `weights`"
+        raise inputs.BadRowError("X", int(is_outlier.argmax()), problem)
+
+
+class KNeighborsClassifier(Classifier, KPredictor):
+    """Classify by the vote of the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    weights : {"uniform", "distance"}, callable or None
+        With "distance" a vote counts 1 / distance, and neighbours at distance 0 share all the
+        weight. A function maps an array of distances to weights of the same shape.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        See `NearestNeighbors`.
+
+    Attributes
+    ----------
+    classes_ : array, or a list of them for several outputs
+    outputs_2d_ : bool
+        Whether there are several outputs. `NearestNeighbors` lists the other attributes.
+
+    Examples
+    --------
+    >>> KNeighborsClassifier(3).fit([[0], [1], [2], [9]], ["a", "a", "b", "b"]).predict([[1.2]])
+    array(['a'], dtype='<U1')
+    """
+
+
+class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
+    """Classify by the vote of the training rows within a radius.
+
+    Parameters
+    ----------
+    radius : float
+    weights : {"uniform", "distance"}, callable or None
+        As for `KNeighborsClassifier`, but a function gets an object array of arrays.
+    outlier_label : label, one label for each output, "most_frequent" or None
+        The prediction for a row with no neighbour. With None, such a row is an error.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        See `NearestNeighbors`.
+
+    Attributes
+    ----------
+    outlier_label_ : list or None
+        The label for each output. `KNeighborsClassifier` lists the other attributes.
+    """
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        outlier_label: Any = None,
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            radius,
+            weights=weights,
+            algorithm=algorithm,
+            leaf_size=leaf_size,
+            p=p,
+            metric=metric,
+            metric_params=metric_params,
+            n_jobs=n_jobs,
+        )
+        self.outlier_label = outlier_label
+
+    def _choose_outlier_labels(self) -> None:
+        given, outputs = self.outlier_label, self._outputs
+        self.outlier_label_: list[Any] | None = None
+        if isinstance(given, str) and given == "most_frequent":
+            self.outlier_label_ = [
+                classes[np.bincount(codes, self._copies).argmax()] for classes, codes in outputs
+            ]
+        elif given is not None:
+            labels = [given] * len(outputs) if np.isscalar(given) else list(given)
+            if len(labels) != len(outputs):
+                raise ValueError(
+                    f"outlier_label has {len(labels)} labels for {len(outputs)} outputs"
+                )
+            for label, (classes, _) in zip(labels, outputs, strict=True):
+                is_text = isinstance(classes[0], str)
+                if not np.isscalar(label) or isinstance(label, str) != is_text:
+                    kind = "a string" if is_text else "a number"
+                    raise TypeError(f"outlier_label must be {kind} as in y, not {label!r:.60}")
+            self.outlier_label_ = labels
+
+    def _outlier_label(self, output: int, is_outlier: Array) -> Array:
+        if self.outlier_label_ is None:
+            raise ValueError(
+                f"No neighbors found for {is_outlier.sum():,} rows of X, first for row "
+                f"{is_outlier.argmax()}; use a larger radius, or set outlier_label"
+            )
+        return np.array([self.outlier_label_[output]])
+
+
+def _encode(labels: Array) -> tuple[Array, Array]:
+    """The sorted classes and each row's code. Only the classes are judged: they are few."""
+    classes, codes = voting.encode(labels)
+    is_mixed = classes.dtype.kind == "O" and not all(isinstance(name, str) for name in classes)
+    kind = "unknown" if is_mixed else type_of_target(classes, input_name="y")
+    if kind not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. y must be all strings or all whole numbers, with none "
+            "missing; for a continuous target, use a regressor"
+        )
+    return classes, codes

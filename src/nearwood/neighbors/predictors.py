@@ -1,0 +1,175 @@
+"""Who has a say in a prediction, and how much: what classifiers and regressors share.
+
+A sample weight of w stands for w copies of its row, as everywhere in scikit-learn. Bagging relies
+on that: it draws its samples as weights from any estimator that takes them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from .. import inputs, voting
+from ..kernels.layout import Array
+from ..learning import Ballots
+from ..results import Matches, offsets_of
+from .base import KSearcher, RadiusSearcher, Searcher, only, ragged
+
+Weights = str | Callable[[Any], Any] | None
+
+_ROUNDING = 1e-9  # by which a sum of sample weights may fall short of k
+
+
+class Predictor(Searcher):
+    """An estimator that predicts from its neighbours' targets."""
+
+    weights: Weights
+
+    def _training_set(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Any, Array]:
+        X, y = self._training_data(X, y, multi_output=True, **options)
+        if issparse(y):
+            raise TypeError("y must be dense, not a sparse matrix; use y.toarray()")
+        self._copies = None if sample_weight is None else _as_copies(sample_weight, len(y))
+        return X, y
+
+    def _voters(self, X: Any) -> tuple[Matches, Array | None]:
+        """The neighbours that count, and how many copies of each if there are sample weights."""
+        raise NotImplementedError
+
+    def _call_weights(self, function: Callable[[Any], Any], found: Matches) -> Array:
+        """Flat weights from the user's function, which sees distances in scikit-learn's shape."""
+        raise NotImplementedError
+
+    def _ballots(self, X: Any) -> Ballots:
+        """Each query's voters. If it has any, their weights add up to more than zero."""
+        found, copies = self._voters(self._queries(X))
+        if callable(self.weights):
+            weights = self._call_weights(self.weights, found)
+            if not (weights >= 0).all():
+                raise ValueError("weights: the function returned a negative number or NaN")
+            found, is_kept = only(found, weights > 0), weights > 0
+            weights = voting.finite_weights(weights[is_kept], found.offsets)
+            copies = None if copies is None else copies[is_kept]
+        elif self.weights == "distance":
+            weights = voting.inverse_distances(found.distances, found.offsets)
+        else:
+            return Ballots(found.offsets, found.indices, copies)
+        return Ballots(
+            found.offsets, found.indices, weights if copies is None else weights * copies
+        )
+
+
+class KPredictor(Predictor, KSearcher):
+    """A predictor that asks the `n_neighbors` nearest rows."""
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.n_neighbors, self.weights = n_neighbors, weights
+
+    def _voters(self, X: Any) -> tuple[Matches, Array | None]:
+        if self._copies is not None:
+            return self._nearest_copies(X, self._copies)
+        distances, indices = self._nearest(X)
+        offsets = voting.regular_offsets(*indices.shape)
+        return Matches(indices.ravel(), distances.ravel(), offsets, self.n_samples_fit_), None
+
+    def _nearest_copies(self, X: Any, copies: Array) -> tuple[Matches, Array]:
+        """Take the nearest rows until their weights add up to k; the last may count in part."""
+        k, size = inputs.positive_integer(self.n_neighbors, "n_neighbors"), len(copies)
+        enough, allowed = k * (1 - _ROUNDING), None if copies.all() else copies > 0
+        if (total := copies.sum() - (copies.max() if X is None else 0)) < enough:
+            raise ValueError(f"n_neighbors = {k}, but sample_weight adds up to only {total:g}")
+        queries = self._stored() if X is None else X.tocsr() if issparse(X) else X
+        or_nothing = np.append(copies, 0.0)  # for a slot with no neighbour
+        rows, width, parts = np.arange(queries.shape[0]), min(k + (X is None), size), []
+        while len(rows):
+            distances, indices = self._search.nearest(
+                queries[rows], width, self._workers(), allowed
+            )
+            offered = or_nothing.take(indices, mode="clip")
+            if X is None:
+                offered[indices == rows[:, None]] = 0
+            after = offered.cumsum(axis=1)
+            before = np.pad(after[:, :-1], [(0, 0), (1, 0)])
+            is_done = (after[:, -1] >= enough) | (width == size)
+            votes = is_done[:, None] & (before < enough) & (offered > 0)
+            shares = np.minimum(offered, k - before)
+            owners = rows.repeat(votes.sum(axis=1))
+            parts.append((owners, indices[votes], distances[votes], shares[votes]))
+            rows, width = rows[~is_done], min(2 * width, size)
+        owners, indices, distances, shares = map(np.concatenate, zip(*parts, strict=True))
+        order, offsets = owners.argsort(kind="stable"), offsets_of(np.bincount(owners))
+        return Matches(indices[order], distances[order], offsets, size), shares[order]
+
+    def _call_weights(self, function: Callable[[Any], Any], found: Matches) -> Array:
+        # Sample weights make lists of unequal lengths: the short ones repeat their last distance.
+        stops = found.offsets[1:, None]
+        slots = found.offsets[:-1, None] + np.arange(found.counts.max())
+        weights = np.asarray(function(found.distances[np.minimum(slots, stops - 1)]), np.float64)
+        if weights.shape != slots.shape:
+            raise ValueError(
+                f"weights: the function must return the shape {slots.shape}, not {weights.shape}"
+            )
+        return weights[slots < stops]
+
+
+class RadiusPredictor(Predictor, RadiusSearcher):
+    """A predictor that asks the rows within `radius`."""
+
+    def __init__(
+        self,
+        radius: float = 1.0,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
+        self.radius, self.weights = radius, weights
+
+    def _voters(self, X: Any) -> tuple[Matches, Array | None]:
+        found = self._within(X, None, False, self.weights not in ("uniform", None))
+        if self._copies is None:
+            return found, None
+        found = only(found, self._copies[found.indices] > 0)
+        return found, self._copies[found.indices]
+
+    def _call_weights(self, function: Callable[[Any], Any], found: Matches) -> Array:
+        lists = function(ragged(found.distances, found.offsets))
+        if [np.shape(part) for part in lists] != [(count,) for count in found.counts.tolist()]:
+            raise ValueError("weights: the function must return one weight for each distance")
+        return np.concatenate(list(lists)).astype(np.float64, copy=False)
+
+
+def _as_copies(sample_weight: Any, count: int) -> Array:
+    """How many copies each row stands for: at least one on average, among those that count.
+
+    Otherwise weights that were scaled to add up to 1 would make every row everyone's neighbour.
+    """
+    given = inputs.reals(sample_weight, "sample_weight").astype(np.float64)
+    if given.shape not in ((), (count,)):
+        raise ValueError(f"sample_weight must have the shape ({count},), not {given.shape}")
+    copies = np.broadcast_to(given, count)
+    is_bad = ~np.isfinite(copies) | (copies < 0)
+    inputs.refuse_rows(is_bad, "sample_weight", "is negative, NaN or infinite")
+    if not copies.any():
+        raise ValueError("sample_weight is zero for every row")
+    return copies / min(1.0, copies[copies > 0].mean())

@@ -1,0 +1,69 @@
+"""Predicting the mean of the neighbours' targets."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .. import inputs, voting
+from ..kernels.layout import Array
+from .predictors import KPredictor, Predictor, RadiusPredictor
+
+
+class Regressor(RegressorMixin, Predictor):
+    """A predictor of numbers, or of rows of them."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Store the training set.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            How many copies of itself each row counts as in a prediction. Weights that average
+            less than 1, zeros aside, are scaled up to average 1.
+        """
+        X, y = self._training_set(X, y, sample_weight, y_numeric=True)
+        if y.dtype.kind not in "biuf":
+            raise ValueError(f"y must hold numbers to be averaged, not {y.dtype}")
+        self._targets = np.array(y, np.float64, order="C")
+        inputs.refuse_rows(~np.isfinite(self._targets), "y", "is missing or infinite")
+        self._store(X)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each row's mean, or NaN with no neighbour. `X=None` leaves each training row out."""
+        offsets, indices, weights = self._ballots(X)
+        if (offsets[1:] == offsets[:-1]).any():
+            message = "One or more samples have no neighbors that count; predicting NaN"
+            warnings.warn(message, stacklevel=2)
+        return voting.mean(offsets, self._targets.take(indices, axis=0), weights)
+
+
+class KNeighborsRegressor(Regressor, KPredictor):
+    """Predict the mean target of the k nearest training rows.
+
+    Parameters
+    ----------
+    n_neighbors : int
+    weights : {"uniform", "distance"}, callable or None
+        With "distance" a target counts 1 / distance, and neighbours at distance 0 share all the
+        weight. A function maps an array of distances to weights of the same shape.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        See `NearestNeighbors`, which also lists the attributes.
+    """
+
+
+class RadiusNeighborsRegressor(Regressor, RadiusPredictor):
+    """Predict the mean target of the training rows within a radius; NaN if there are none.
+
+    Parameters
+    ----------
+    radius : float
+    weights : {"uniform", "distance"}, callable or None
+        As for `KNeighborsRegressor`, but a function gets an object array of arrays.
+    algorithm, leaf_size, p, metric, metric_params, n_jobs
+        See `NearestNeighbors`, which also lists the attributes.
+    """

@@ -1,0 +1,130 @@
+"""Who finds the neighbours: the tree where it can, and scikit-learn where it cannot.
+
+`X` is a validated array or sparse matrix. For `nearest`, None asks for each stored point's others.
+"""
+
+import contextlib
+import math
+import warnings
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import sklearn.neighbors
+from scipy.sparse import issparse
+
+from .. import inputs, metrics
+from ..kernels.layout import Array
+from ..results import Matches, Neighbors, offsets_of
+from ..tree import KDTree
+
+_NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
+_TREE_METRICS = {
+    **dict.fromkeys(("euclidean", "l2"), metrics.Minkowski(2.0)),
+    **dict.fromkeys(("manhattan", "cityblock", "l1"), metrics.Minkowski(1.0)),
+    **dict.fromkeys(("chebyshev", "infinity"), metrics.Minkowski(math.inf)),
+    "cosine": metrics.Cosine(),
+    "haversine": metrics.Geographic(radius=1.0, full_turn=2 * math.pi),
+}
+
+
+class ForeignSearch:
+    """scikit-learn's search, with results in the tree's form."""
+
+    def __init__(self, X: Any, **options: Any) -> None:
+        self.points = X
+        self.finder = sklearn.neighbors.NearestNeighbors(**options).fit(X)
+
+    def stored(self) -> Any:
+        return self.points
+
+    def nearest(self, X: Any, k: int, workers: int, allowed: Array | None = None) -> Neighbors:
+        """`allowed` is only a hint, which this search cannot take."""
+        return Neighbors(*self.finder.set_params(n_jobs=workers).kneighbors(X, k))
+
+    def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
+        found = self.finder.set_params(n_jobs=workers).radius_neighbors(X, r, distances, sort)
+        lists = found[1] if distances else found
+        return Matches(
+            np.concatenate(lists).astype(np.int64, copy=False),
+            np.concatenate(found[0]) if distances else None,
+            offsets_of(np.fromiter(map(len, lists), np.int64)),
+            self.points.shape[0],
+        )
+
+
+class TreeSearch:
+    """The tree's search. It hands over a batch of queries that it cannot measure."""
+
+    def __init__(self, X: Array, metric: metrics.Metric, name: str, params: Any, workers: int):
+        with _naming_x():
+            self.tree = KDTree(X, metric=metric, workers=workers)
+        self.name, self.params = name, params
+
+    def stored(self) -> Array:
+        return self.tree.points[self.tree.indices]
+
+    def nearest(self, X: Any, k: int, workers: int, allowed: Array | None = None) -> Neighbors:
+        if X is None:
+            return self.tree.query_self(k, allowed=allowed, workers=workers)
+        if not _can_measure(X, self.tree.metric):
+            return self._foreign().nearest(X, k, workers)
+        with _naming_x():
+            return self.tree.query(X, k, allowed=allowed, workers=workers)
+
+    def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
+        if not _can_measure(X, self.tree.metric):
+            return self._foreign().within(X, r, workers, sort, distances)
+        with _naming_x():
+            return self.tree.query_radius(X, r, sort=sort, distances=distances, workers=workers)
+
+    def _foreign(self) -> ForeignSearch:
+        options = {"metric": self.name, "metric_params": self.params, "p": None}
+        return ForeignSearch(self.stored(), algorithm="brute", **options)
+
+
+def effective_metric(metric: Any, p: Any, given: dict[str, Any] | None) -> tuple[Any, Any]:
+    """The metric and its parameters as scikit-learn reports them: Minkowski's p=2 is Euclidean."""
+    params = dict(given or {})
+    if "p" in params and p is not None:
+        warnings.warn("metric_params has a p, so the parameter p is ignored", SyntaxWarning, 4)
+    if metric != "minkowski":
+        return metric, params
+    p, w = params.pop("p", p), params.pop("w", None)
+    if not isinstance(p, Real):
+        raise ValueError(f"metric='minkowski' needs a number as p, not {p!r:.60}")
+    if w is None and float(p) in _NAMED_POWERS:
+        return _NAMED_POWERS[float(p)], params
+    return metric, {**params, "p": p, "w": w}
+
+
+def build(
+    X: Any, name: Any, params: dict[str, Any], workers: int, **options: Any
+) -> TreeSearch | ForeignSearch:
+    """A search of `X` with an effective metric. `options` are for scikit-learn alone."""
+    metric = _tree_metric(name, params)
+    if metric is not None and _can_measure(X, metric):
+        return TreeSearch(X, metric, name, params, workers)
+    return ForeignSearch(X, metric=name, metric_params=params, p=None, **options)
+
+
+def _tree_metric(name: Any, params: dict[str, Any]) -> metrics.Metric | None:
+    if name == "minkowski" and params.keys() == {"p", "w"}:
+        is_plain = params["w"] is None and params["p"] >= 1
+        return metrics.Minkowski(float(params["p"])) if is_plain else None
+    return _TREE_METRICS.get(name) if isinstance(name, str) and not params else None
+
+
+def _can_measure(X: Any, metric: metrics.Metric) -> bool:
+    """A zero vector has no direction: the tree refuses it, and scikit-learn puts it at 1."""
+    return not issparse(X) and (metric.name != "cosine" or bool(X.any(axis=1).all()))
+
+
+@contextlib.contextmanager
+def _naming_x() -> Iterator[None]:
+    """The tree's errors speak of its own arguments, which the caller knows as X."""
+    try:
+        yield
+    except inputs.BadRowError as error:
+        raise inputs.BadRowError("X", error.row, error.problem) from None
