@@ -73,8 +73,8 @@ def ranks(k: Any, stored: int) -> Array:
 
 
 def distance(number: Any, name: str) -> float:
-    if type(number) is float and number >= 0:
-        return number
+    if (isinstance(number, float) or type(number) is int) and 0 <= number < 2**53:
+        return float(number)
     return float(inputs.radii(number, name, ())[0])
 
 
@@ -83,10 +83,12 @@ def below(bound: Any) -> float:
     return math.nextafter(distance(bound, "distance_upper_bound"), 0)
 
 
-def workers(number: Any) -> Any:
+def workers(number: Any) -> int | None:
+    if number == 1:
+        return 1
     if number == -1 and os.cpu_count() is None:
         raise NotImplementedError("Cannot determine the number of cores: give workers a number")
-    return number
+    return inputs.workers(number)
 
 
 def weights(given: Any, sizes: tuple[int, int], is_one_tree: bool) -> tuple[Array, Array] | None:

@@ -3,7 +3,7 @@
 import contextlib
 import gc
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,10 @@ from ..results import Matches, Pairs
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")
 
 _RECORD = np.dtype([("i", np.intp), ("j", np.intp), ("v", np.float64)], align=True)
-_PIECE = 2**16  # entries that are converted in one call, so that Ctrl-C is heard
+# So many are converted at once: they stay in the cache, and Ctrl-C is heard.
+_ROWS, _PAIRS = 2**8, 2**12
 _SHARING_PAYS = 4  # uses of each index, on average
-_SHORT_ROWS = 8
+_SHORT_ROW = 8  # up to here, slicing a list beats slicing an array
 
 # Bytes, at the peak, when a hash table has just grown.
 _LIST_BYTES, _SLOT_BYTES, _INT_BYTES, _HASHED_BYTES = 96, 8, 32, 256
@@ -25,19 +26,22 @@ _LIST_BYTES, _SLOT_BYTES, _INT_BYTES, _HASHED_BYTES = 96, 8, 32, 256
 
 def lists(matches: Matches) -> list[list[int]]:
     """A list of indices for each query."""
-    indices, count, limit = matches.indices, len(matches.indices), matches.index_limit
-    is_shared = count > _SHARING_PAYS * limit
-    objects = _INT_BYTES * (limit if is_shared else count) + _LIST_BYTES * len(matches)
-    _require(objects + 2 * _SLOT_BYTES * count, count, "lists")
-    runs = itertools.pairwise(matches.offsets.tolist())
+    count, limit = len(matches.indices), matches.index_limit
+    objects = _INT_BYTES * min(count, _SHARING_PAYS * limit) + _LIST_BYTES * len(matches)
+    _require(objects + _SLOT_BYTES * count, count, "lists")
+    prepare = _sharing(count, limit)
+    found: list[list[int]] = []
     with _collector_paused():
-        if is_shared:  # one int object for each index is quicker to make, and much smaller
-            numbers = np.arange(limit).astype(object)
-            return [numbers.take(indices[start:end]).tolist() for start, end in runs]
-        if count > _SHORT_ROWS * len(matches):
-            return [indices[start:end].tolist() for start, end in runs]
-        flat = indices.tolist()
-        return [flat[start:end] for start, end in runs]
+        for row in range(0, len(matches), _ROWS):
+            offsets = matches.offsets[row : row + _ROWS + 1]
+            indices = prepare(matches.indices[offsets[0] : offsets[-1]])
+            runs = itertools.pairwise((offsets - offsets[0]).tolist())
+            if len(indices) > _SHORT_ROW * len(offsets):
+                found += [indices[start:end].tolist() for start, end in runs]
+            else:
+                flat = indices.tolist()
+                found += [flat[start:end] for start, end in runs]
+    return found
 
 
 def array_of_lists(matches: Matches, shape: tuple[int, ...]) -> Array:
@@ -49,12 +53,11 @@ def pair_array(pairs: Pairs) -> Array:
     return np.stack(pairs[:2], axis=1)
 
 
-def pair_set(pairs: Pairs) -> set[tuple[int, int]]:
+def pair_set(pairs: Pairs, limit: int) -> set[tuple[int, int]]:
     _require(_HASHED_BYTES * len(pairs.i), len(pairs.i), "a set")
     found: set[tuple[int, int]] = set()
-    with _collector_paused():
-        for piece in _pieces(len(pairs.i)):
-            found.update(_keys(pairs, piece))
+    for _, keys in _keys(pairs, limit):
+        found.update(keys)
     return found
 
 
@@ -65,11 +68,8 @@ def matrix(pairs: Pairs, shape: tuple[int, int], output_type: str) -> Any:
     _require((_HASHED_BYTES if is_hashed else _RECORD.itemsize) * count, count, output_type)
     if output_type == "dict":
         entries: dict[tuple[int, int], float] = {}
-        with _collector_paused():
-            for piece in _pieces(count):
-                entries.update(
-                    zip(_keys(pairs, piece), pairs.distances[piece].tolist(), strict=True)
-                )
+        for piece, keys in _keys(pairs, max(shape)):
+            entries.update(zip(keys, pairs.distances[piece].tolist(), strict=True))
         return entries
     if output_type == "ndarray":
         records = np.empty(count, _RECORD)
@@ -90,16 +90,24 @@ def _sparse(pairs: Pairs, shape: tuple[int, int], output_type: str) -> Any:
     if output_type.startswith("coo"):
         return entries
     entries.has_canonical_format = True  # no pair comes twice, so `todok` need not sort them
-    with _collector_paused():
-        return entries.todok()
+    return entries.todok()
 
 
-def _keys(pairs: Pairs, piece: slice) -> Iterator[tuple[int, int]]:
-    return zip(pairs.i[piece].tolist(), pairs.j[piece].tolist(), strict=True)
+def _keys(pairs: Pairs, limit: int) -> Iterator[tuple[slice, Iterator[tuple[int, int]]]]:
+    """The pairs as tuples, a piece at a time."""
+    prepare = _sharing(2 * len(pairs.i), limit)
+    for start in range(0, len(pairs.i), _PAIRS):
+        piece = slice(start, start + _PAIRS)
+        i, j = prepare(pairs.i[piece]), prepare(pairs.j[piece])
+        yield piece, zip(i.tolist(), j.tolist(), strict=True)
 
 
-def _pieces(count: int) -> Iterator[slice]:
-    return (slice(start, start + _PIECE) for start in range(0, count, _PIECE))
+def _sharing(count: int, limit: int) -> Callable[[Array], Array]:
+    """A step before `tolist`, for `count` indices in all, each below `limit`.
+
+    When they repeat, one int object for each is quicker to hand out than new ones, and smaller.
+    """
+    return np.arange(limit).astype(object).take if count > _SHARING_PAYS * limit else np.asarray
 
 
 def _require(size: int, count: int, form: str) -> None:
@@ -109,7 +117,7 @@ def _require(size: int, count: int, form: str) -> None:
 
 @contextlib.contextmanager
 def _collector_paused() -> Iterator[None]:
-    """These containers hold no cycles, yet looking for some would take longer than the search."""
+    """Lists of ints hold no cycles, yet looking for some, again and again, outlasts the search."""
     was_enabled = gc.isenabled()
     try:
         gc.disable()

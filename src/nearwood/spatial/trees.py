@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 from .. import inputs
 from ..kernels.layout import Array
 from ..metrics import Minkowski
-from ..tree import KDTree as Engine
+from ..tree import KDTree as NativeTree
 from . import arguments, containers, nodes
+from .engine import Engine
 
 _MOST_NORMS = 16
 
@@ -65,7 +66,7 @@ class cKDTree:
         self.boxsize = None if boxsize is None else arguments.box(boxsize, self.data)
         period = None if self.boxsize is None else arguments.period(self.boxsize)
         try:
-            self._engine = Engine(self.data, period=period, workers=1)
+            self._engine = Engine(self.data, period)
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
         self._norms: dict[float, Engine] = {}
@@ -100,19 +101,16 @@ class cKDTree:
         distances, indices
             Shaped `(..., k)`, or `(...)` for `k=1`; `inf` and `n` where there is no neighbour.
         """
-        engine, x = self._measuring(p), arguments.queries(x, self.m)
+        engine, x = self._measuring(p, eps), arguments.queries(x, self.m)
         columns = None
         if type(k) is not int and not (np.isscalar(k) or getattr(k, "ndim", None) == 0):
             columns = arguments.ranks(k, self.n)
         count = arguments.whole_number(k, "k") if columns is None else int(columns.max()) + 1
         is_bounded = distance_upper_bound != math.inf
+        reach = arguments.below(distance_upper_bound) if is_bounded else math.inf
         try:
             distances, indices = engine.query(
-                x,
-                count,
-                max_distance=arguments.below(distance_upper_bound) if is_bounded else math.inf,
-                eps=eps or 0,
-                workers=arguments.workers(workers),
+                x, count, max_distance=reach, eps=eps or 0, workers=arguments.workers(workers)
             )
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
@@ -155,15 +153,15 @@ class cKDTree:
         """
         engine, x = self._measuring(p, eps), arguments.queries(x, self.m)
         sort = x.ndim > 1 if return_sorted is None else return_sorted
-        workers = arguments.workers(workers)
+        threads = arguments.workers(workers)
         try:
+            if x.ndim == 1:
+                return engine.ball(x, arguments.distance(r, "r"), sort, return_length)
             if return_length:
-                return engine.count_radius(x, r, workers=workers)
-            matches = engine.query_radius(x, r, sort=sort, distances=False, workers=workers)
+                return engine.count_radius(x, r, workers=threads)
+            matches = engine.query_radius(x, r, sort=sort, distances=False, workers=threads)
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
-        if x.ndim == 1:
-            return matches.indices.tolist()
         return containers.array_of_lists(matches, x.shape[:-1])
 
     def query_ball_tree(
@@ -179,7 +177,7 @@ class cKDTree:
         """The pairs `(i, j)`, with `i < j`, at most `r` apart, as a "set" or an "ndarray"."""
         is_set = inputs.choice(output_type, "output_type", ("set", "ndarray")) == "set"
         pairs = self._measuring(p, eps).pairs(r)
-        return containers.pair_set(pairs) if is_set else containers.pair_array(pairs)
+        return containers.pair_set(pairs, self.n) if is_set else containers.pair_array(pairs)
 
     def count_neighbors(
         self,
@@ -258,9 +256,9 @@ class cKDTree:
         return max(2 * self._shown.leaves - 1, 1)
 
     @functools.cached_property
-    def _shown(self) -> Engine:
+    def _shown(self) -> NativeTree:
         """The tree that nodes show. It has the caller's leaf size, which would slow searches."""
-        return Engine(self._points(), leaf_size=self.leafsize, workers=1)
+        return NativeTree(self._points(), leaf_size=self.leafsize, workers=1)
 
     @functools.cached_property
     def _root(self) -> nodes.cKDTreeNode:
@@ -272,7 +270,7 @@ class cKDTree:
 
     def _measuring(self, p: float, eps: float = 0.0) -> Engine:
         """The engine for a norm. All share one set of arrays. `eps` is only checked."""
-        if eps:
+        if eps != 0:
             inputs.eps(eps)
         if p == 2:
             return self._engine
