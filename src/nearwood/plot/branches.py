@@ -15,7 +15,7 @@ from . import style
 _WHOLE_TREE_NODES = 31
 _TOP_LEVELS = 4
 _MOST_NODES = 255
-_FONT_SIZE = 9
+_FONT_SIZE, _SMALLEST_FONT_SIZE = 9, 3
 _CHARACTER_WIDTH = 0.62 * _FONT_SIZE / 72  # inches
 
 
@@ -47,7 +47,7 @@ def diagram(tree: KDTree, *, levels: int | None = None, ax: Axes | None = None) 
             "\n".join(lines),
             ha="center",
             va="center",
-            fontsize=_FONT_SIZE * min(1, 1.2 * room / width),
+            fontsize=max(_FONT_SIZE * min(1, 1.2 * room / width), _SMALLEST_FONT_SIZE),
             color=style.INK,
             bbox={"boxstyle": "round,pad=0.4", "fc": 0.85 + 0.15 * np.array(color), "ec": color},
             **style.LITERAL,

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
-from ..kernels.layout import Array
+from ..kernels.layout import MAX_COORDINATE, Array
 from ..metrics import Geographic
 from ..nodes import Node, format_point, format_value
 from ..tree import KDTree
@@ -18,7 +18,8 @@ Dims = tuple[int, int] | None
 
 _MOST_LABELS = 20
 _MOST_POINTS = 20_000
-_MOST_CUTS = 600
+_READABLE_CUTS = 600
+_MOST_CUTS = 20_000
 _MOST_OBLONG = 4  # beyond this the axes probably have different units
 
 
@@ -58,7 +59,7 @@ class Plane:
         """The points of the slice that are seen at `flat`."""
         points = np.tile(self.through, (*flat.shape[:-1], 1))
         points[..., self.dims] = flat[..., : len(self.dims)]
-        return points
+        return points.clip(-MAX_COORDINATE, MAX_COORDINATE)
 
     def frame(self, flat: Array) -> None:
         """Fit the window round some places."""
@@ -107,7 +108,7 @@ class Plane:
         nodes = [self.root] if self.root and not self.root.is_leaf else []
         while nodes and len(rows) != levels:
             lines = [line for node in nodes if (line := self.cut(node)) is not None]
-            if levels is None and sum(map(len, rows)) + len(lines) > _MOST_CUTS:
+            if sum(map(len, rows)) + len(lines) > (_MOST_CUTS if levels else _READABLE_CUTS):
                 break
             rows.append(lines)
             children = [child for node in nodes for child in (node.left, node.right) if child]
@@ -140,6 +141,7 @@ class Plane:
             color=colors,
             edgecolors="white",
             linewidths=0.5 * is_sparse,
+            alpha=1 if is_sparse else 0.55,  # or a crowd would hide the cuts
             zorder=4 if is_sparse else 2,
             rasterized=not is_sparse,
             gid="points",
@@ -159,11 +161,11 @@ class Plane:
             if values is not None:
                 value = values[self.indices[rows[first]]]
                 words = f"{format_value(value, style.LABEL_WIDTH)} {words}"
-            is_at_edge = place[0] > self.high[0] - 0.2 * (self.high[0] - self.low[0])
+            is_at_edge = place[0] > self.high[0] - 0.15 * (self.high[0] - self.low[0])
             ax.annotate(
                 words + (f" and {len(others)} more" if others else ""),
                 place,
-                xytext=(-5 if is_at_edge else 5, 5),
+                xytext=(-5, -12) if is_at_edge else (5, 5),
                 textcoords="offset points",
                 ha="right" if is_at_edge else "left",
                 fontsize=9 if len(rows) <= 10 else 7,

@@ -1,5 +1,7 @@
 """The plane divided: by a tree's cuts, and by its neighbours' votes."""
 
+import math
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -10,7 +12,8 @@ from . import style
 from .plane import Dims, Plane
 
 _PIXELS = 400
-_MOST_VOTES = 4_000_000
+_MOST_NUMBERS = 8_000_000  # coordinates of pixels, and their neighbours
+_MOST_OPERATIONS = 50_000_000_000
 _MOST_FUNCTION_CALLS = 1_000_000
 _FEWEST_PIXELS = 16
 
@@ -74,16 +77,20 @@ def decision_regions(
 
 def _pixels(tree: KDTree, k: int) -> int:
     """The side of the grid of queries, which is coarser where each one costs more."""
-    metric, k = tree.metric, min(k, len(tree))
-    if isinstance(metric, Function):
-        affordable = _MOST_FUNCTION_CALLS // min(k + 200, len(tree))
-    elif isinstance(metric, Metric):
-        affordable = _MOST_VOTES // k
-    else:  # a bare function measures every point for every query
-        affordable = _MOST_FUNCTION_CALLS // len(tree)
-    if affordable < _FEWEST_PIXELS**2:
+    metric, count, dimensions = tree.metric, len(tree), tree.dimensions
+    k = min(k, count)
+    if isinstance(metric, Metric):  # how many points a query measures, roughly
+        measured = min(count, (k + 64) * 2 ** min(dimensions, 32))
+    else:
+        measured = count
+    if isinstance(metric, Metric) and not isinstance(metric, Function):
+        affordable = _MOST_OPERATIONS // (measured * dimensions)
+    else:
+        affordable = _MOST_FUNCTION_CALLS // measured
+    side = math.isqrt(min(affordable, _MOST_NUMBERS // (k + dimensions)))
+    if side < _FEWEST_PIXELS:
         raise ValueError(
-            f"classifying a whole picture with k={k:,} and {len(tree):,} points would take too "
-            "long; lower k, or wrap a function metric in nearwood.Monotone"
+            "tree: classifying a whole picture would take too long; use fewer points or "
+            "dimensions, a lower k, or a built-in metric"
         )
-    return min(_PIXELS, int(affordable**0.5))
+    return min(_PIXELS, side - side % 2)  # even, so that no pixel is cosine's zero vector

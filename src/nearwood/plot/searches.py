@@ -108,7 +108,10 @@ class _Scene:
         self._draw_backdrop()
 
     def summary(self) -> str:
-        wanted = "The nearest" if self.k == 1 else f"The {self.k:,} nearest"
+        found = int(self.explanation.neighbors.found.sum())
+        if not found:
+            return "The tree is empty"
+        wanted = "The nearest" if found == 1 else f"The {found:,} nearest"
         total = style.points(len(self.plane.tree))
         return self.plane.caption(f"{wanted} of {total}, after measuring {len(self.measures):,}")
 
@@ -170,6 +173,10 @@ class _Scene:
         plane.draw_labels(ax, rows)
         style.dots(ax, self.centre, s=190, marker="*", c=style.INK, ec="white", lw=0.6, zorder=7)
         plane.draw_axes(ax)
+        circles = [
+            (Line2D([], [], color=_BOUND), "bound"),
+            (Line2D([], [], color=_BOUND, lw=0.8, ls="--"), "earlier bounds"),
+        ]
         style.legend(
             ax,
             [
@@ -177,8 +184,7 @@ class _Scene:
                 (style.marker(_BOUND), "nearest"),
                 (style.marker(_MEASURED), "measured"),
                 (style.marker(_UNMEASURED), "not measured"),
-                (Line2D([], [], color=_BOUND), "bound"),
-                (Line2D([], [], color=_BOUND, lw=0.8, ls="--"), "earlier bounds"),
+                *(circles if self.circle.distances is not None else []),
                 (Patch(color=_VISITED), "visited"),
                 (Patch(color=_PRUNED), "pruned"),
             ],
@@ -240,12 +246,12 @@ class _Circle:
         reach = 2 * np.hypot(*(plane.high - plane.low))
         self.lengths = np.append(0, np.geomspace(1e-4, 1, 60) * reach)
         metric, x = plane.tree.metric, plane.through
-        samples = plane.lift(centre + self.rays[:, None] * self.lengths[:, None])
+        samples = (plane.lift(centre + ray * self.lengths[:, None]) for ray in self.rays)
         self.distances: Array | None = None  # a bare function may mean nothing between points
         if isinstance(metric, Function):
             self.distances = np.array([[metric(x, point) for point in ray] for ray in samples])
         elif isinstance(metric, Metric):
-            self.distances = metric(x, samples)
+            self.distances = np.array([metric(x, ray) for ray in samples])
 
     def outline(self, radius: float) -> Array:
         assert self.distances is not None
