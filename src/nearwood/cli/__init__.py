@@ -1,5 +1,7 @@
 """The `nearwood` command. Whatever goes wrong ends here, as one line and an exit status."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -17,6 +19,8 @@ _EXTRAS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, by default the one in `sys.argv`, and return its exit status."""
+    if arguments is None:
+        _own_the_process()
     try:
         from .app import run
 
@@ -31,6 +35,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         remark(f"nearwood: {_describe(error)}")
         return 1
     return status
+
+
+def _own_the_process() -> None:
+    # Being terminated unwinds like Ctrl-C, so that a half-written file is removed.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Imports make a great many objects and little garbage, so searching them is time lost.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _describe(error: Exception) -> str:

@@ -56,9 +56,18 @@ def labels(column: pa.Array) -> tuple[Array, Array]:
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         is_missing = column.is_null(nan_is_null=True)
         return column.fill_null(0).to_numpy(), is_missing.to_numpy(zero_copy_only=False)
-    encoded = pc.utf8_trim_whitespace(column.cast(pa.string()).fill_null("")).dictionary_encode()
+    encoded = pc.utf8_trim_whitespace(text(column).fill_null("")).dictionary_encode()
     classes, codes = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
     return classes[codes], np.equal(classes, "")[codes]
+
+
+def text(column: pa.Array) -> pa.Array:
+    if is_text(column.type):
+        return column
+    if pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type):
+        return column.cast(pa.string())
+    spelled = [None if cell is None else str(cell) for cell in column.to_pylist()]
+    return pa.array(spelled, pa.string())
 
 
 def _without_missing(column: pa.Array) -> pa.Array:

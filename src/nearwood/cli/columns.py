@@ -61,7 +61,9 @@ class Header:
             return ""
         if any(_LIKE_DATA.fullmatch(key(name)) for name in self.names):
             return f"; if its first row is data, pass {self.flag}no-header"
-        if len(self.names) == 1 or not all(self.names[1:]):
+        if len(self.names) == 1:
+            return f'; close any " that is left open, {remedy(self.flag)}'
+        if not all(self.names[1:]):
             return f"; {remedy(self.flag)}"
         return ""
 

@@ -33,6 +33,8 @@ def load(
     keep: Sequence[str] = (),
     split: str | None = None,
 ) -> Data:
+    if source.workers and source.workers > 0:
+        pa.set_cpu_count(min(source.workers, pa.cpu_count()))  # reading and writing follow it
     if tables.is_table(path):
         return _build(path, source, label, keep, split or "midpoint")
     tree, space = saved.read(path, source.workers)

@@ -1,23 +1,25 @@
 """Writing results, piece by piece, to a file that appears whole or not at all."""
 
 import contextlib
-import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from ..files import replacing
-from . import cells, database
+from . import cells
 
 Write = Callable[[Sequence[Any]], None]
+_Put = Callable[[pa.Table], None]
 
 TABLES = (".csv", ".tsv", ".parquet")
 
-_ROWS_A_THREAD = 2**15
+_ROWS_A_WRITE = 2**14
 _FORMULA = r"^([\t\r]|[\s\pZ]*[-=+@](?s:.))"
 _SIGNED_NUMBER = r"^ *[-+](\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)? *$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x{9f}]"
@@ -40,57 +42,74 @@ def check(path: Path | None, endings: Sequence[str], *inputs: Path | None) -> No
 @contextlib.contextmanager
 def table(path: Path | None, schema: pa.Schema) -> Iterator[Write]:
     """Gives a function that takes some rows, as a column for each field of `schema`."""
-    if path is None:
-        with _delimited(sys.stdout.buffer, schema, ",") as write:
-            yield write
-    elif path.suffix.lower() == ".parquet":
-        from pyarrow import parquet
+    ending = path.suffix.lower() if path else ".csv"
+    with contextlib.ExitStack() as stack:
+        file = sys.stdout.buffer
+        if path:
+            file = stack.enter_context(stack.enter_context(replacing(path)).open("wb"))
+        if ending == ".parquet":
+            from pyarrow import parquet
 
-        with replacing(path) as draft, parquet.ParquetWriter(draft, schema) as writer:
-            yield lambda columns: writer.write_table(pa.table(list(columns), schema=schema))
-    else:
-        delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-        with (
-            replacing(path) as draft,
-            draft.open("wb") as file,
-            _delimited(file, schema, delimiter) as write,
-        ):
-            yield write
+            put = stack.enter_context(parquet.ParquetWriter(file, schema)).write_table
+        else:
+            put = stack.enter_context(_delimited(file, schema, "\t" if ending == ".tsv" else ","))
+        if pa.cpu_count() > 1:
+            put = stack.enter_context(_in_background(put))
+        yield lambda columns: put(pa.table(list(columns), schema=schema))
 
 
 @contextlib.contextmanager
-def _delimited(file: BinaryIO, schema: pa.Schema, delimiter: str) -> Iterator[Write]:
-    """DuckDB quotes only what needs it, but writes to paths alone: so each piece is copied on."""
-    header = [[pa.array([name or None], pa.string()) for name in schema.names]]
-    with tempfile.TemporaryDirectory(prefix="nearwood-") as folder, database.connect() as duck:
-        scratch = Path(folder, "piece.csv")
+def _in_background(put: _Put) -> Iterator[_Put]:
+    """Write one piece while the next is searched."""
+    with ThreadPoolExecutor(1) as writer:
+        pending = writer.submit(lambda: None)
 
-        def copy(columns: Sequence[Any]) -> None:
-            piece = pa.table({f"c{at}": column for at, column in enumerate(columns)})
-            safe = [_inert(field.name, field.type, file.isatty()) for field in piece.schema]
-            rows = duck.from_arrow(piece.to_reader(_ROWS_A_THREAD)).project(", ".join(safe))
-            rows.write_csv(str(scratch), sep=delimiter, header=False)
-            with scratch.open("rb") as written:
-                shutil.copyfileobj(written, file)
+        def hand_over(rows: pa.Table) -> None:
+            nonlocal pending
+            pending.result()
+            pending = writer.submit(put, rows)
 
-        def write(columns: Sequence[Any]) -> None:
-            if header:  # held back until now, so that an early mistake prints nothing
-                copy(header.pop())
-            copy(columns)
-
-        yield write
-        if header:
-            copy(header.pop())
+        yield hand_over
+        pending.result()
 
 
-def _inert(name: str, kind: pa.DataType, is_terminal: bool) -> str:
-    """SQL for a column's cells as text on which neither a spreadsheet nor a terminal will act."""
-    if cells.is_number(kind):
-        return name
-    text = f"{name}::VARCHAR"
+@contextlib.contextmanager
+def _delimited(file: BinaryIO, schema: pa.Schema, delimiter: str) -> Iterator[_Put]:
+    # The header waits for the first rows, so that an early mistake prints nothing.
+    waiting = [pa.table([[name] for name in schema.names], names=schema.names)]
+
+    def put(*pieces: pa.Table) -> None:
+        for piece in (*waiting, *pieces):
+            columns = [_inert(column, file.isatty()) for column in piece.columns]
+            # Arrow quotes all text or none.
+            quotes = any(_has(column, f'[{delimiter}"\r\n]') for column in columns)
+            style = csv.WriteOptions(
+                include_header=False,
+                batch_size=_ROWS_A_WRITE,
+                delimiter=delimiter,
+                quoting_style="needed" if quotes else "none",
+            )
+            csv.write_csv(pa.table(columns, names=schema.names), file, style)
+        waiting.clear()
+
+    yield put
+    put()
+
+
+def _inert(column: pa.ChunkedArray, is_terminal: bool) -> pa.ChunkedArray:
+    """Numbers, or else text on which neither a spreadsheet nor a terminal will act."""
+    if cells.is_number(column.type):
+        return column
+    text = cells.text(column)
     if is_terminal:
-        text = f"regexp_replace({text}, '{_CONTROL}', '\ufffd', 'g')"
-    is_formula = (
-        f"regexp_matches({text}, '{_FORMULA}') AND NOT regexp_matches({text}, '{_SIGNED_NUMBER}')"
+        text = pc.replace_substring_regex(text, _CONTROL, "\ufffd")
+    if not _has(text, _FORMULA):
+        return text
+    is_formula = pc.and_not(
+        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
     )
-    return f"CASE WHEN {is_formula} THEN chr(39) || {text} ELSE {text} END"
+    return pc.if_else(is_formula, pc.utf8_replace_slice(text, 0, 0, "'"), text)
+
+
+def _has(column: pa.ChunkedArray, pattern: str) -> bool:
+    return cells.is_text(column.type) and pc.any(pc.match_substring_regex(column, pattern)).as_py()

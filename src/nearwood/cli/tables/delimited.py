@@ -1,4 +1,7 @@
-"""CSV and TSV. DuckDB finds the delimiter; nothing else is guessed, and every cell is text."""
+"""CSV and TSV. DuckDB finds the delimiter; nothing else is guessed, and every cell is text.
+
+Columns are known to it by number and the file as a parameter, so no name ever becomes SQL.
+"""
 
 import glob
 import gzip
@@ -9,12 +12,13 @@ import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
+import duckdb
 import pyarrow as pa
 
-from .. import database
 from .table import UnreadableError, numbered
 from .text import TextTable
 
+_MOST_THREADS = 4  # each holds tens of megabytes of the file
 # Left to itself, DuckDB drops or merges rows that it takes for titles, comments or quoted text.
 # Errors are ignored only here, so that they are met while reading, with their line numbers.
 _SNIFF = """SELECT Delimiter, len(Columns) FROM sniff_csv($path, skip = $skip, header = false,
@@ -32,12 +36,12 @@ class Delimited(TextTable):
         sniff, given = _SNIFF, {"path": self._pattern, "skip": self._skip}
         if self._delimiter:
             sniff, given = f"{sniff}, delim = $delimiter", given | {"delimiter": self._delimiter}
-        with database.connect() as connection:
+        with _connect() as connection:
             [(self._found, self._width)] = connection.execute(f"{sniff})", given).fetchall()
-        first = next(self._rows(list(range(self._width)), 1), None)
-        if first is None:
+            first = self._relation(connection).limit(1).fetchall()
+        if not first:
             raise UnreadableError("has no rows of data")
-        names = [column[0].as_py() or "" for column in first]
+        names = [cell or "" for cell in first[0]]
         if "\0" in "".join(names):
             raise UnicodeError
         return self._schema(names if self.is_named else numbered(self._width))
@@ -53,21 +57,24 @@ class Delimited(TextTable):
             shutil.copyfileobj(source, target)
         return copy
 
+    def _relation(self, connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyRelation:
+        return connection.read_csv(
+            self._pattern,
+            skiprows=self._skip,
+            sep=self._found,
+            columns={f"c{at}": "VARCHAR" for at in range(self._width)},
+            header=False,
+            comment="",
+            quotechar='"',
+            escapechar='"',
+            auto_detect=False,
+            hive_partitioning=False,
+        )
+
     def _rows(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
-        with database.connect() as connection:
-            relation = connection.read_csv(
-                self._pattern,
-                skiprows=self._skip,
-                sep=self._found,
-                columns={f"c{at}": "VARCHAR" for at in range(self._width)},
-                header=False,
-                comment="",
-                quotechar='"',
-                escapechar='"',
-                auto_detect=False,
-                hive_partitioning=False,
-            )
-            for batch in relation.select(*(f"c{at}" for at in positions)).to_arrow_reader(rows):
+        with _connect() as connection:
+            chosen = self._relation(connection).select(*(f"c{at}" for at in positions))
+            for batch in chosen.to_arrow_reader(rows):
                 yield batch.columns
 
     def _problem(self, error: Exception) -> str:
@@ -94,3 +101,17 @@ class Delimited(TextTable):
                 f"{self.flag}encoding utf-8 evens out), or is not a table of text"
             )
         return f"cannot be read: {text.partition(chr(10))[0]}"
+
+
+def _connect() -> duckdb.DuckDBPyConnection:
+    """A connection that downloads nothing, prints nothing and leaves no files behind."""
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "temp_directory": "",
+            "threads": min(pa.cpu_count(), _MOST_THREADS),
+        }
+    )
+    connection.execute("SET enable_progress_bar = false")
+    return connection
