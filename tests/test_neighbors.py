@@ -197,19 +197,18 @@ def test_graphs_follow_the_sparse_setting(X):
 
 @pytest.mark.filterwarnings("error::sklearn.exceptions.EfficiencyWarning")
 @pytest.mark.parametrize(
-    ("name", "options", "last"),
+    ("k", "last"),
     [
         (
-            "KNeighborsTransformer",
-            {"n_neighbors": 17},
+            17,
             TSNE(metric="precomputed", init="random", perplexity=5, max_iter=250, random_state=0),
         ),
-        ("KNeighborsTransformer", {"n_neighbors": 9}, Isomap(n_neighbors=8, metric="precomputed")),
+        (9, Isomap(n_neighbors=8, metric="precomputed")),
     ],
 )
-def test_graphs_feed_embeddings(name, options, last, X):
+def test_graphs_feed_embeddings(k, last, X):
     ours, theirs = (
-        make_pipeline(getattr(module, name)(**options), sklearn.clone(last)).fit_transform(X[:80])
+        make_pipeline(module.KNeighborsTransformer(n_neighbors=k), last).fit_transform(X[:80])
         for module in (neighbors, original)
     )
     assert_allclose(ours, theirs, atol=1e-6)
@@ -339,6 +338,13 @@ def test_float32_points_do_not_round_queries():
 def test_a_large_power(X, query, gap):
     distances, indices = neighbors.NearestNeighbors(p=100).fit(np.c_[X]).kneighbors([[query]], 1)
     assert (distances.item(), indices.item()) == (pytest.approx(gap), 1)
+
+
+def test_float32_poles():
+    poles = np.radians(np.float32([[90, 0], [-90, 40]]))
+    finder = neighbors.NearestNeighbors(metric="haversine").fit(poles)
+    assert_allclose(finder.kneighbors(poles, 2)[0], [[0, np.pi]] * 2)
+    assert_array_equal(finder.radius_neighbors_graph(poles).toarray(), np.eye(2))
 
 
 def test_ties_go_to_the_lowest_index(rng):

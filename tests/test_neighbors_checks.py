@@ -24,6 +24,7 @@ from nearwood import neighbors
     ]
 )
 @pytest.mark.filterwarnings("ignore:One or more samples have no neighbors")
+@pytest.mark.filterwarnings("ignore:Precomputed sparse input", "ignore:Can.t check dok")
 def test_check(estimator, check):
     check(estimator)
 

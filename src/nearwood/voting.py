@@ -126,9 +126,11 @@ def vote(
 def shares(offsets: Array, codes: Array, class_count: int, weights: Array | None = None) -> Array:
     """Each class's part of the vote, as `[query, class]`; zeros for a query with no votes."""
     count, rows = len(offsets) - 1, row_numbers(offsets)
-    totals = np.bincount(rows, weights, count)
-    tallies = np.bincount(rows * class_count + codes, weights, count * class_count)
-    return tallies.reshape(count, class_count) / np.where(totals, totals, 1)[:, None]
+    cells, weights = rows * class_count + codes, np.ones(len(codes)) if weights is None else weights
+    table = np.zeros(count * class_count)
+    np.add.at(table, cells, weights)
+    table[cells] /= np.bincount(rows, weights).take(rows)  # most of a wide table is never touched
+    return table.reshape(count, class_count)
 
 
 def mean(offsets: Array, targets: Array, weights: Array | None = None) -> Array:

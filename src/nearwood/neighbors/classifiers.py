@@ -68,7 +68,7 @@ class Classifier(ClassifierMixin, Predictor):
         tables = []
         for output, (classes, codes) in enumerate(self._outputs):
             what = f"probabilities of {len(classes):,} classes for {len(is_outlier):,} rows"
-            memory.require(16 * len(classes) * len(is_outlier), what, "ask in smaller batches")
+            memory.require(8 * len(classes) * len(is_outlier), what, "ask in smaller batches")
             votes = codes.take(ballots.indices)
             tables.append(voting.shares(ballots.offsets, votes, len(classes), ballots.weights))
             if is_outlier.any():

@@ -59,7 +59,7 @@ class TreeSearch:
 
     def __init__(self, X: Array, metric: metrics.Metric, name: str, params: Any, workers: int):
         with _naming_x():
-            self.tree = KDTree(X, metric=metric, workers=workers)
+            self.tree = KDTree(_with_exact_poles(X, name), metric=metric, workers=workers)
         self.name, self.params = name, params
 
     def stored(self) -> Array:
@@ -71,12 +71,14 @@ class TreeSearch:
         if not _can_measure(X, self.tree.metric):
             return self._foreign().nearest(X, k, workers)
         with _naming_x():
+            X = _with_exact_poles(X, self.name)
             return self.tree.query(X, k, allowed=allowed, workers=workers)
 
     def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
         if not _can_measure(X, self.tree.metric):
             return self._foreign().within(X, r, workers, sort, distances)
         with _naming_x():
+            X = _with_exact_poles(X, self.name)
             return self.tree.query_radius(X, r, sort=sort, distances=distances, workers=workers)
 
     def _foreign(self) -> ForeignSearch:
@@ -119,6 +121,15 @@ def _tree_metric(name: Any, params: dict[str, Any]) -> metrics.Metric | None:
 def _can_measure(X: Any, metric: metrics.Metric) -> bool:
     """A zero vector has no direction: the tree refuses it, and scikit-learn puts it at 1."""
     return not issparse(X) and (metric.name != "cosine" or bool(X.any(axis=1).all()))
+
+
+def _with_exact_poles(X: Array, name: str) -> Array:
+    """In float32 a pole's latitude rounds to a little beyond π/2, which the tree would refuse."""
+    if name != "haversine" or not (is_pole := np.abs(X[:, 0]) == np.float32(math.pi / 2)).any():
+        return X
+    X = X.astype(np.float64)
+    X[is_pole, 0] = np.copysign(math.pi / 2, X[is_pole, 0])
+    return X
 
 
 @contextlib.contextmanager
