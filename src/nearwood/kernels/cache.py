@@ -69,5 +69,6 @@ def _folders() -> list[Path]:
 
 @functools.cache
 def _source_digest() -> str:
-    sources = (path.read_bytes() for path in sorted(_SOURCES.rglob("*.py")))
+    paths = [*_SOURCES.rglob("*.py"), *_SOURCES.parent.glob("*/kernels.py")]
+    sources = (path.read_bytes() for path in sorted(paths))
     return hashlib.sha256(b"".join(sources)).hexdigest()
