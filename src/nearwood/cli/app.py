@@ -89,7 +89,7 @@ def query(
         keep_query=names(keep_query),
     )
     if scheduler:
-        from . import cluster  # type: ignore[attr-defined]
+        from . import cluster
 
         cluster.query(job, scheduler)
     else:
@@ -149,7 +149,7 @@ def classify(
         plot=plot,
     )
     if scheduler:
-        from . import cluster  # type: ignore[attr-defined]
+        from . import cluster
 
         cluster.classify(job, scheduler)
     else:

@@ -1,0 +1,293 @@
+"""`query` and `classify` with --scheduler. Workers read and search; the lines are written here."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+import pyarrow as pa
+from distributed import Client, KilledWorker
+
+from .. import inputs, metrics
+from ..distributed import DistributedKDTree, blocks
+from ..distributed.blocks import Lengths
+from ..distributed.exchange import Mail
+from ..distributed.graph import Graph, Key, call
+from ..distributed.jobs import Request
+from ..kernels.layout import Array
+from ..results import Matches, Neighbors, offsets_of
+from . import cells, columns, output, progress, shards, tables
+from . import classify as local_classify
+from . import query as local_query
+from .data import has_gap
+from .messages import counted, listed, remark
+from .options import ClassifyJob, Job, QueryJob
+from .shards import Shard
+from .space import Space, blaming
+
+
+class _Rows(NamedTuple):
+    """A file's rows in blocks: their points, and tables of their numbers and other columns."""
+
+    points: list[Key]
+    tables: list[Key]
+    lengths: Lengths
+
+
+class _Data(NamedTuple):
+    tree: DistributedKDTree
+    space: Space
+    rows: _Rows  # the complete ones
+    fields: list[pa.Field]  # of the columns that were asked for
+    has_gaps: bool
+    first_point: Array
+
+
+def query(job: QueryJob, address: str) -> None:
+    with _connected(job, address) as client:
+        graph, is_self = Graph(), job.queries is None
+        opened = _open_queries(job)
+        asked_at = [opened[0].header.find(name) for name in job.keep_query] if opened else []
+        data = _load(graph, job, job.keep + job.keep_query * is_self, None)
+        count, available = len(job.keep), len(data.tree) - is_self
+        if job.k and job.k > available:
+            remark(
+                f"{job.data}: a query can have only {counted(available, 'neighbour')}, not {job.k}"
+            )
+        if opened:
+            asked = _load_queries(graph, job, data, *opened, asked_at)
+            asked_fields = [opened[0].schema.field(at) for at in asked_at]
+        else:
+            asked, asked_fields = data.rows, data.fields[count:]
+        schema = local_query.result_schema(asked_fields, data.fields[:count])
+
+        k = min((job.k or 1) + is_self, len(data.tree))
+        request = (
+            Request(np.inf, "max_distance", k)
+            if job.radius is None
+            else Request(data.space.radius(job.radius), "--radius", lists_matches=True)
+        )
+        plan = data.tree.plan(_points(graph, asked, data.space), request)
+        found = plan.search.nearest(k) if job.radius is None else plan.search.matches()
+        plan.search.graph.tasks.update(graph.tasks)
+        graph = plan.search.graph
+        owners = blocks.cut(graph, asked.tables, asked.lengths, plan.lengths)
+        matches = plan.with_starts("matches", call(_matches, is_self), found, owners)
+        more = []
+        if count or data.has_gaps:
+            more = [plan.look_up(data.rows.tables, graph.item(1, matches), k)]
+        lines = call(_lines, schema, len(asked_fields))
+        _write(client, graph, graph.map("lines", lines, owners, matches, *more), job, schema)
+
+
+def classify(job: ClassifyJob, address: str) -> None:
+    if job.queries is None:
+        raise ValueError("--scheduler needs QUERIES; leave-one-out scores are for one machine")
+    if job.label is None:
+        raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
+    with _connected(job, address) as client:
+        graph, opened = Graph(), _open_queries(job)
+        assert opened
+        data = _load(graph, job, [], job.label)
+        asked = _load_queries(graph, job, data, *opened, list(range(len(opened[0].schema))))
+        kind = data.fields[-1].type
+        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
+        schema = local_classify.result_schema(opened[0].schema, kind if is_number else pa.string())
+        votes = data.tree.classify(_points(graph, asked, data.space), job.k, weights=job.weights)
+        owners = blocks.cut(graph, asked.tables, asked.lengths, votes.chunks[0])
+        lines = graph.map("lines", call(_predictions, schema), owners, graph.include(votes))
+        _write(client, graph, lines, job, schema)
+
+
+# On this machine
+
+
+@contextlib.contextmanager
+def _connected(job: Job, address: str) -> Iterator[Client]:
+    if job.output is None or job.output.suffix.lower() != ".parquet":
+        raise ValueError("--scheduler writes Parquet; name the file with -o FILE.parquet")
+    given = [path for path in (job.data, job.queries) if path]
+    output.check(job.output, (), *(file for path in given for file in shards.files_of(path)))
+    if any(path.resolve() == job.output.resolve().parent for path in given):
+        raise ValueError(f"{job.output} would become part of an input; write to another folder")
+    try:
+        with Client(address) as client:
+            yield client
+    except KilledWorker as error:
+        raise OSError(f"workers keep dying, perhaps for lack of memory: {error}") from None
+
+
+def _open_queries(job: Job) -> tuple[tables.Table, list[Shard]] | None:
+    dialect = job.query_dialect.over(job.source.dialect)
+    return shards.open_all(job.queries, dialect, "--query-") if job.queries else None
+
+
+def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _Data:
+    path, source = job.data, job.source
+    table, parts = shards.open_all(path, source.dialect, "--")
+    header = table.header
+    label_at = None if label is None else header.find(label)
+    choice = columns.choose(header, source.columns, source.metric, label_at)
+    extras = [header.find(name) for name in keep] + ([] if label_at is None else [label_at])
+    space = Space([header.names[at] for at in choice.positions], choice.metric)
+
+    read = call(_read_data, path, choice.positions, extras, label is not None)
+    both = graph.step("parquet", ((call(read, part),) for part in parts))
+    outlines = graph.compute(graph.map("outline", _outline, both))
+    lengths, firsts, gaps = zip(*outlines, strict=True)
+    if not sum(lengths):
+        raise ValueError(f"{path} has no row with every coordinate{' and a label' * bool(label)}")
+    first = np.concatenate(firsts)[0]
+    rows = _Rows(graph.item(0, both), graph.item(1, both), lengths)
+    if source.scale:
+        shifted = _points(graph, rows, space) - first
+        mean, deviation = dask.compute(shifted.mean(axis=0), shifted.std(axis=0))
+        space = space.standardised(first + mean, deviation)
+    rows = _scaled(graph, rows, path, space)
+
+    fields, values = [_widened(table.schema.field(at)) for at in extras], None
+    if label is not None:
+        dtype = cells.labels(pa.array([], fields[-1].type))[0].dtype
+        values = graph.array(graph.map("labels", _labels, rows.tables), (lengths,), dtype)
+    with progress.bar("Building the tree"):
+        tree = DistributedKDTree(_points(graph, rows, space), values, metric=space.metric)
+    remark(f"{path}: {counted(len(tree), 'point')}; {space}")
+    if missing := sum(part.length for part in parts) - len(tree):
+        what = "an empty or NA coordinate" + (", or no label" if label else "")
+        row = np.concatenate(gaps)[0]
+        remark(f"{path}: left out {counted(missing, 'row')} with {what} (first: {row})")
+    return _Data(tree, space, rows, fields, missing > 0, first)
+
+
+def _widened(field: pa.Field) -> pa.Field:
+    return field.with_type(pa.large_string()) if cells.is_text(field.type) else field
+
+
+def _load_queries(
+    graph: Graph, job: Job, data: _Data, table: tables.Table, parts: list[Shard], extras: list[int]
+) -> _Rows:
+    assert job.queries
+    space, own = data.space, job.query_dialect.query_columns
+    positions = columns.match(table.header, space.columns, True, space.metric, own)
+    names = [table.header.names[at] for at in positions]
+    taken_as = f", as {listed(space.columns)}" * (names != space.columns)
+    remark(f"{job.queries}: columns {listed(names)}{taken_as}")
+    read = call(_read_queries, positions, extras, data.first_point)
+    both = graph.step("parquet", ((call(read, part),) for part in parts))
+    rows = _Rows(graph.item(0, both), graph.item(1, both), tuple(part.length for part in parts))
+    return _scaled(graph, rows, job.queries, space)
+
+
+def _scaled(graph: Graph, rows: _Rows, path: Path, space: Space) -> _Rows:
+    scale = call(_scale, path, space)
+    return rows._replace(points=graph.map("scale", scale, rows.points, rows.tables))
+
+
+def _points(graph: Graph, rows: _Rows, space: Space) -> Any:
+    return graph.array(rows.points, (rows.lengths, (len(space.columns),)), np.dtype(np.float64))
+
+
+def _write(client: Client, graph: Graph, keys: list[Key], job: Job, schema: pa.Schema) -> None:
+    """Fetch the blocks in order, and let go of each once it is written."""
+    futures, blanks = client.get(graph.tasks, keys, sync=False)[::-1], 0
+    with output.table(job.output, schema) as write, progress.bar("Searching", len(keys)) as advance:
+        while futures:
+            lines, count = futures.pop().result()
+            write(lines.columns)
+            blanks += count
+            advance(1)
+    if blanks:
+        rows = counted(blanks, "row")
+        remark(f"{job.queries}: no answer for {rows} with an empty or NA coordinate")
+
+
+# On the workers. A table's first column has the row numbers, and a gap's is stored as ~row.
+
+
+def _read_data(
+    path: Path, coordinates: list[int], extras: list[int], has_label: bool, shard: Shard
+) -> tuple[Array, pa.Table, Array]:
+    points, table = shard.read(coordinates, extras)
+    is_missing = has_gap(points)
+    if has_label:
+        is_missing |= cells.labels(table.columns[-1].combine_chunks())[1]
+    points, table = points[~is_missing], table.filter(~is_missing)
+    with blaming(path, table[0].to_numpy()):
+        inputs.check_coordinates(points, "points")
+    return points, table, shard.start + np.flatnonzero(is_missing)[:1]
+
+
+def _outline(read: tuple[Array, pa.Table, Array]) -> tuple[int, Array, Array]:
+    points, _, first_gap = read
+    return len(points), points[:1].copy(), first_gap
+
+
+def _read_queries(
+    coordinates: list[int], extras: list[int], stand_in: Array, shard: Shard
+) -> tuple[Array, pa.Table]:
+    points, table = shard.read(coordinates, extras)
+    is_gap, rows = has_gap(points), table[0].to_numpy()
+    points[is_gap] = stand_in  # so that the row keeps its place; its answer is dropped
+    return points, table.set_column(0, "0", pa.array(np.where(is_gap, ~rows, rows)))
+
+
+def _scale(path: Path, space: Space, points: Array, table: pa.Table) -> Array:
+    metric = metrics.resolve(space.metric, None, points.shape[1], None)
+    with blaming(path, _row_numbers(table)):
+        return blocks.checked(metric, "x", 0, space.scaled(points))
+
+
+def _row_numbers(table: pa.Table) -> Array:
+    rows = table[0].to_numpy()
+    return np.maximum(rows, ~rows)
+
+
+def _labels(table: pa.Table) -> Array:
+    return cells.labels(table.columns[-1].combine_chunks())[0]
+
+
+def _matches(is_self: bool, start: int, found: Any, asked: pa.Table) -> tuple[Array, ...]:
+    """A block's answers, flat: the query's place in the block, index, rank and distance."""
+    k = None
+    if isinstance(found, Neighbors):
+        k = found.indices.shape[1]
+        found = np.arange(len(asked)).repeat(k), found.indices.ravel(), found.distances.ravel()
+    is_wanted = (asked[0].to_numpy() >= 0)[found[0]]
+    owners, indices, distances = (column[is_wanted] for column in found)
+    matches = Matches(indices, distances, offsets_of(np.bincount(owners, None, len(asked))), 0)
+    if is_self and len(asked):
+        matches = local_query._others(matches, np.arange(start, start + len(asked)), k)
+    owners = np.arange(len(asked)).repeat(matches.counts)
+    return owners, matches.indices, local_query._ranks(matches), matches.distances
+
+
+def _lines(
+    schema: pa.Schema,
+    asked_count: int,
+    asked: pa.Table,
+    matches: tuple[Array, ...],
+    replies: Mail | None = None,
+) -> tuple[pa.Table, int]:
+    """A block of the result, and how many of its queries had a gap."""
+    owners, indices, ranks, distances = matches
+    gaps = np.flatnonzero(asked[0].to_numpy() < 0)
+    owners, ranks, places, distances = local_query._with_blanks(
+        [owners, ranks, np.arange(len(indices)), distances], gaps
+    )
+    theirs = [pa.array(indices), *(pa.array([], kind) for kind in schema.types[4 + asked_count :])]
+    if replies is not None and replies.parcels:
+        order = np.empty(len(indices), np.int64)
+        order[np.concatenate(replies.column(0))] = np.arange(len(indices))
+        theirs = pa.concat_tables(replies.column(1)).take(order).columns[: len(theirs)]
+    index, *kept = (column.take(places) for column in theirs)
+    ours = [column.take(owners) for column in asked.columns[asked.num_columns - asked_count :]]
+    lines = [_row_numbers(asked)[owners], ranks, index, distances, *ours, *kept]
+    return pa.table(lines, schema=schema), len(gaps)
+
+
+def _predictions(schema: pa.Schema, asked: pa.Table, votes: Array) -> tuple[pa.Table, int]:
+    is_gap = asked[0].to_numpy() < 0
+    predicted = pa.array(votes, schema.types[-1], mask=is_gap)
+    return pa.table([*asked.columns[1:], predicted], schema=schema), int(is_gap.sum())

@@ -1,0 +1,128 @@
+"""The small map of the pieces that every task carries: how space is cut, and what lies where.
+
+All coordinates here are embedded, as `Metric.embed` gives them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import building
+from ..kernels.layout import LANES, MISSING, Array
+from ..metrics import Metric
+from ..results import offsets_of
+from . import kernels
+
+Groups = dict[int, Array]  # for each piece that has any, its rows of a block, ascending
+
+
+class Cuts(NamedTuple):
+    """The planes between the pieces. Points on a plane are divided by their row numbers."""
+
+    axes: Array
+    coordinates: Array
+    rows: Array
+
+    @classmethod
+    def of(cls, sample: Array, rows: Array, pieces: int) -> "Cuts":
+        """Cuts that give each piece an equal share of a sample, which is in order of row."""
+        cuts = cls(np.zeros(pieces, np.int64), np.zeros(pieces), np.zeros(pieces, np.int64))
+
+        def divide(low: int, high: int, members: Array) -> None:
+            middle = (low + high) // 2
+            if middle == low:
+                return
+            part = sample[members]
+            first, lower, upper, last = np.quantile(part, [0, 0.05, 0.95, 1], axis=0)
+            axis = np.lexsort((last - first, upper - lower))[-1]  # outliers only settle a tie
+            ranked = members[np.argsort(part[:, axis], kind="stable")]
+            at = len(members) * (middle - low) // (high - low)
+            cuts.axes[middle], cuts.rows[middle] = axis, rows[ranked[at]]
+            cuts.coordinates[middle] = sample[ranked[at], axis]
+            divide(low, middle, np.sort(ranked[:at]))
+            divide(middle, high, np.sort(ranked[at:]))
+
+        divide(0, pieces, np.arange(len(sample)))
+        return cuts
+
+    def homes(self, x: Array, first_row: int = -MISSING) -> Array:
+        """The piece of each point. A query has no row, and goes to the side that wins ties."""
+        homes = np.empty(len(x), np.int32)
+        kernels.find_homes(_frozen(x), first_row, *self, homes)
+        return homes
+
+    def deal(self, homes: Array, x: Array) -> dict[int, tuple[Array, Array]]:
+        """Each piece's rows and points. They are copies, which Dask can free one by one."""
+        groups = group(homes, len(self.axes))
+        offsets = offsets_of(np.array([len(groups.get(at, ())) for at in range(len(self.axes))]))
+        dealt = np.empty(x.shape, x.dtype)
+        kernels.deal(homes, _frozen(x), offsets[:-1].copy(), dealt)
+        return {
+            piece: (rows.copy(), dealt[offsets[piece] : offsets[piece + 1]].copy())
+            for piece, rows in groups.items()
+        }
+
+
+class Atlas(NamedTuple):
+    metric: Metric
+    cuts: Cuts
+    boxes: Array  # as `kernels.group_by_reach` numbers them
+    lowest_rows: Array
+
+    @classmethod
+    def of(cls, metric: Metric, cuts: Cuts, boxes: Array, lowest_rows: Array) -> "Atlas":
+        """Add the divisions' boxes and lowest rows to those of the pieces."""
+        pieces = len(boxes)
+        atlas = cls(metric, cuts, np.tile(boxes, (2, 1)), np.tile(lowest_rows, 2))
+        runs = [(0, pieces)]
+        for low, high in runs:
+            if (middle := (low + high) // 2) > low:
+                atlas.boxes[pieces + middle, ::2] = boxes[low:high, ::2].min(axis=0)
+                atlas.boxes[pieces + middle, 1::2] = boxes[low:high, 1::2].max(axis=0)
+                atlas.lowest_rows[pieces + middle] = lowest_rows[low:high].min()
+                runs += [(low, middle), (middle, high)]
+        return atlas
+
+    @property
+    def pieces(self) -> int:
+        return len(self.cuts.axes)
+
+    def in_reach(
+        self, x: Array, radii: Array, last_rows: Array | int = MISSING, asked: Array | int = -1
+    ) -> Groups:
+        """The queries for which a piece may have a point up to (radius, last row)."""
+        count = len(x)
+        if not count:
+            return {}
+        queries = building.copy_points(x, np.dtype(np.float64), "x", 1).coords
+        limits = np.zeros(count + LANES), np.zeros(count + LANES, np.int64)
+        limits[0][:count], limits[1][:count] = radii, last_rows
+        arguments = (
+            self.boxes,
+            self.lowest_rows,
+            queries,
+            *limits,
+            np.full(count, asked, np.int32),
+        )
+        return _groups(self.pieces, kernels.group_by_reach, self.metric.compiled, *arguments)
+
+
+def group(keys: Array, count: int) -> Groups:
+    """The rows that have each key, for keys below `count`."""
+    return _groups(count, kernels.group, keys)
+
+
+def _frozen(x: Array) -> Array:
+    view = np.require(x, None, ["C", "A"]).view()
+    view.setflags(write=False)  # read-only, so that all input shares one compiled form
+    return view
+
+
+def _groups(count: int, kernel: Callable[..., None], *arguments: object) -> Groups:
+    sizes = np.zeros(count, np.int64)
+    kernel(*arguments, sizes, np.empty(0, np.uint32))
+    offsets = offsets_of(sizes)
+    order = np.empty(offsets[-1], np.uint32)
+    kernel(*arguments, offsets[:-1].copy(), order)
+    return {key: order[offsets[key] : offsets[key + 1]] for key in sizes.nonzero()[0].tolist()}

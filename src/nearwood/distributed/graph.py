@@ -1,0 +1,78 @@
+"""Writing a Dask task graph step by step, and handing it to Dask."""
+
+import functools
+import operator
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from dask.task_spec import Alias, List, Task, TaskRef
+
+Key: TypeAlias = Any
+
+
+class Graph:
+    """Tasks by key. Each step of the work is one group of tasks, under a name of its own."""
+
+    # Dask's scheduler knows that tasks of this name take no time, and leaves them by their input.
+    INSTANT = "split-shuffle"
+
+    def __init__(self) -> None:
+        self.tasks: dict[Key, Any] = {}
+
+    def include(self, collection: Any) -> list[Key]:
+        """Take in a Dask array or data frame, and return the keys of its blocks."""
+        blocks = collection.to_delayed()
+        blocks = blocks.ravel() if isinstance(blocks, np.ndarray) else blocks
+        self.tasks.update(blocks[0].dask)
+        return [block.key for block in blocks]
+
+    def step(self, label: str, calls: Iterable[tuple[Any, ...]]) -> list[Key]:
+        """Add tasks. Each is a function, then a key or a list of keys for each argument."""
+        name = f"{label}-{uuid.uuid4().hex}"
+        tasks = {
+            (name, at): Task((name, at), function, *map(_reference, arguments))
+            for at, (function, *arguments) in enumerate(calls)
+        }
+        self.tasks.update(tasks)
+        return list(tasks)
+
+    def map(self, label: str, function: Callable[..., Any], *keys: Sequence[Key]) -> list[Key]:
+        return self.step(label, ((function, *row) for row in zip(*keys, strict=True)))
+
+    def item(self, at: int, keys: list[Key]) -> list[Key]:
+        return self.map(self.INSTANT, operator.itemgetter(at), keys)
+
+    def compute(self, keys: list[Key], here: bool = False) -> list[Any]:
+        """Run some tasks, whose results are small, and bring those here."""
+        (key,) = self.step("collect", [(list, keys)])
+        return Delayed(key, dict(self.tasks)).compute(scheduler="sync" if here else None)
+
+    def persist(self, keys: list[Key]) -> da.Array:
+        """Run one step and keep its results where they are. Dask can redo any that it loses."""
+        return self.array(keys, ((1,) * len(keys),), np.dtype(object)).persist()
+
+    def array(self, keys: list[Key], chunks: tuple[Any, ...], dtype: np.dtype[Any]) -> da.Array:
+        """The results of one step as an array that is chunked along its first axis."""
+        rest = (0,) * (len(chunks) - 1)
+        name = f"{self.INSTANT}-{uuid.uuid4().hex}"
+        blocks = {(name, at, *rest): Alias((name, at, *rest), key) for at, key in enumerate(keys)}
+        return da.Array({**self.tasks, **blocks}, name, chunks, meta=np.empty((0, *rest), dtype))
+
+    def frame(self, keys: list[Key], no_rows: Any) -> Any:
+        """The results of one step as a data frame with the columns of `no_rows`."""
+        import dask.dataframe as dd
+
+        return dd.from_graph(dict(self.tasks), no_rows, (None,) * (len(keys) + 1), keys, "table")
+
+
+def _reference(argument: Key | list[Key]) -> Any:
+    return List(*map(TaskRef, argument)) if isinstance(argument, list) else TaskRef(argument)
+
+
+def call(function: Callable[..., Any], *constants: Any) -> Callable[..., Any]:
+    """A function with its first arguments fixed, for a task that gives it the rest."""
+    return functools.partial(function, *constants)

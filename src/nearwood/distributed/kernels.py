@@ -1,0 +1,102 @@
+"""Compiled routing: which pieces a point belongs to or can reach, and grouping rows by that.
+
+The pieces from `low` up to `high` are divided at `(low + high) // 2`. No two divisions share that
+number, so it indexes their cuts, and the tree over the pieces needs no links.
+"""
+
+import numpy as np
+
+from ..kernels.distances import Metric, measure, report
+from ..kernels.jit import kernel
+from ..kernels.layout import LANES, MAX_DEPTH, Array
+from ..kernels.simd import bits, first_lane, first_lanes, load, minimum, stack_array, where
+from ..kernels.views import NearView
+
+_TILE = 256
+
+
+@kernel
+def find_homes(
+    x: Array, first_row: int, axes: Array, cuts: Array, cut_rows: Array, homes: Array
+) -> None:
+    """Send each point right where its (coordinate, row) is at least the cut's."""
+    highs = stack_array(_TILE, np.int32)
+    for start in range(0, len(x), _TILE):
+        size, left = minimum(_TILE, len(x) - start), len(cuts) - 1
+        for at in range(size):
+            homes[start + at], highs[at] = 0, len(cuts)
+        while left:  # a level at a time and with no branch, so that many points are in flight
+            for at in range(size):
+                row = start + at
+                low, high = homes[row], highs[at]
+                middle = (low + high) >> 1
+                coordinate, cut = x[row, axes[middle]], cuts[middle]
+                is_later = first_row + row >= cut_rows[middle]
+                right = (coordinate > cut) | ((coordinate == cut) & is_later)
+                homes[row], highs[at] = where(right, middle, low), where(right, high, middle)
+            left >>= 1
+
+
+@kernel
+def group(keys: Array, cursors: Array, order: Array) -> None:
+    """One pass of a counting sort. With an empty `order`, the cursors only count."""
+    for row in range(len(keys)):
+        if len(order):
+            order[cursors[keys[row]]] = row
+        cursors[keys[row]] += 1
+
+
+@kernel
+def deal(keys: Array, x: Array, cursors: Array, dealt: Array) -> None:
+    """Move whole rows as `group` moves their numbers. A gather for each key was far slower."""
+    for row in range(len(keys)):
+        to = cursors[keys[row]]
+        cursors[keys[row]] = to + 1
+        for axis in range(x.shape[1]):
+            dealt[to, axis] = x[row, axis]
+
+
+@kernel
+def group_by_reach(
+    metric: Metric,
+    boxes: Array,
+    lowest_rows: Array,
+    queries: Array,
+    radii: Array,
+    last_rows: Array,
+    asked: Array,
+    cursors: Array,
+    order: Array,
+) -> None:
+    """Like `group`, but a query goes to each piece that may hold a point up to (radius, last row).
+
+    The piece that it has `asked` already is left out. A piece's box has the piece's number, and a
+    division's comes `len(cursors)` after its own. The bound is the one that a tree prunes with.
+    """
+    pieces = len(cursors)
+    lows, highs = stack_array(MAX_DEPTH, np.int64), stack_array(MAX_DEPTH, np.int64)
+    waiting = stack_array(MAX_DEPTH, np.int64)
+    for turn in range(0, len(asked), LANES):
+        radius, last_row = load(radii, turn, LANES), load(last_rows, turn, LANES)
+        lows[0], highs[0], waiting[0] = 0, pieces, first_lanes(len(asked) - turn, LANES)
+        top = 1
+        while top:
+            top -= 1
+            low, high, lanes = lows[top], highs[top], waiting[top]
+            middle = (low + high) >> 1
+            node = low if middle == low else pieces + middle
+            near = report(metric, measure(metric, NearView(boxes, node, queries, turn)))
+            is_early = bits(last_row >= lowest_rows[node])
+            lanes &= bits(near < radius) | (bits(near <= radius) & is_early)
+            if lanes and middle > low:
+                highs[top], waiting[top] = middle, lanes
+                lows[top + 1], highs[top + 1], waiting[top + 1] = middle, high, lanes
+                top += 2
+                continue
+            while lanes:
+                row = turn + first_lane(lanes)
+                lanes &= lanes - 1
+                if asked[row] != low:
+                    if len(order):
+                        order[cursors[low]] = row
+                    cursors[low] += 1

@@ -1,0 +1,109 @@
+"""Shuffling the points into pieces, each an ordinary `KDTree` on a worker, and back again."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..kernels.layout import MISSING, Array
+from ..metrics import Metric
+from ..results import offsets_of
+from ..tree import KDTree
+from . import blocks
+from .atlas import Atlas, Cuts
+from .blocks import Lengths, Sample
+from .exchange import Mail, Parcel, exchange
+from .graph import Graph, Key, call
+
+
+class Piece:
+    """A tree, and the global row of each of its points. Both rise together, so ties agree."""
+
+    def __init__(self, metric: Metric, points: Array, rows: Array) -> None:
+        self.tree = KDTree(points, metric=metric, workers=1)  # Dask supplies the threads
+        self.rows = rows  # ends with MISSING
+        self.box = np.zeros(2 * metric.embed(points[:0], "points").shape[1])
+        self._size = rows.nbytes
+        for segment in self.tree._snapshot.segments:
+            built = segment.static
+            self.box = built.boxes[0]
+            self._size += sum(part.nbytes for part in (*built.points, built.nodes, built.boxes))
+            self._size += points.nbytes * metric.embeds
+
+    def __sizeof__(self) -> int:
+        return self._size
+
+    def global_rows(self, indices: Array) -> Array:
+        """Renumber the tree's answer, in place."""
+        return self.rows.take(indices, mode="clip", out=indices)
+
+
+class Forest(NamedTuple):
+    """The pieces, and the little that the client knows of them."""
+
+    pieces: Any  # a persisted Dask array with a `Piece` for each block
+    sizes: Array
+    atlas: Atlas
+    lengths: Lengths  # of the input's blocks
+    sample: Sample
+    sketch: KDTree  # of the sample
+
+
+def build(points: Any, lengths: Lengths, sample: Sample, metric: Metric, size: int) -> Forest:
+    """Shuffle surveyed points into pieces of about `size`, and wait until all are built."""
+    count = max(1, min(-(-sum(lengths) // size), len(sample.rows)))
+    cuts = Cuts.of(metric.embed(sample.points, "points"), sample.rows, count)
+    graph, starts = Graph(), blocks.starts_of(lengths)
+    keys = blocks.read(graph, graph.include(blocks.lazy(points)), lengths, metric, "points", [])
+    outboxes = graph.step(
+        "route", ((call(_route, metric, cuts, at, starts[at]), key) for at, key in enumerate(keys))
+    )
+    make = call(_build, metric, sample.points[:0], np.array(starts))
+    pieces = graph.persist(graph.map("piece", make, exchange(graph, outboxes, count)))
+
+    graph = Graph()
+    outlines = graph.compute(graph.map("outline", _outline, graph.include(pieces)))
+    boxes, lowest_rows, sizes = map(np.array, zip(*outlines, strict=True))
+    atlas, sketch = Atlas.of(metric, cuts, boxes, lowest_rows), KDTree(sample.points, metric=metric)
+    return Forest(pieces, sizes, atlas, lengths, sample, sketch)
+
+
+def _route(metric: Metric, cuts: Cuts, sender: int, start: int, points: Array) -> Mail:
+    dealt = cuts.deal(cuts.homes(metric.embed(points, "points"), start), points)
+    return Mail(Parcel(sender, piece, contents) for piece, contents in dealt.items())
+
+
+def _build(metric: Metric, no_points: Array, starts: Array, mail: Mail) -> Piece:
+    offsets = offsets_of(np.array([len(rows) for rows in mail.column(0)], np.int64))
+    rows = np.empty(offsets[-1] + 1, np.int64)
+    for parcel, start, stop in zip(mail.parcels, offsets[:-1], offsets[1:], strict=True):
+        np.add(parcel.contents[0], starts[parcel.sender], out=rows[start:stop])
+    rows[-1] = MISSING
+    return Piece(metric, np.concatenate([no_points, *mail.column(1)]), rows)
+
+
+def _outline(piece: Piece) -> tuple[Array, int, int]:
+    return piece.box, piece.rows[0], len(piece.tree)
+
+
+def stored_points(graph: Graph, forest: Forest) -> list[Key]:
+    """The points in the blocks in which they came, from the pieces: the source may have changed."""
+    offsets, pieces = offsets_of(np.array(forest.lengths)), graph.include(forest.pieces)
+    calls = ((call(_unpack, offsets, at), piece) for at, piece in enumerate(pieces))
+    inboxes = exchange(graph, graph.step("unpack", calls), len(forest.lengths))
+    return graph.map("points", call(_restore, forest.sample.points[:0]), inboxes)
+
+
+def _unpack(offsets: Array, sender: int, piece: Piece) -> Mail:
+    points, ends = piece.tree.points[piece.tree.indices], piece.rows.searchsorted(offsets)
+    runs = {block: slice(*ends[block : block + 2]) for block in np.diff(ends).nonzero()[0].tolist()}
+    return Mail(
+        Parcel(sender, block, (piece.rows[run] - offsets[block], points[run].copy()))
+        for block, run in runs.items()
+    )
+
+
+def _restore(like: Array, mail: Mail) -> Array:
+    points = np.empty((sum(map(len, mail.column(0))), like.shape[1]), like.dtype)
+    for _, _, (rows, part) in mail.parcels:
+        points[rows] = part
+    return points

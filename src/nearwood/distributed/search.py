@@ -1,0 +1,186 @@
+"""The tasks of a search. None changes its input, so Dask may run any of them twice.
+
+A question is (rows of the block, points, radii), and its reply begins with the same rows.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import memory
+from ..kernels import lists
+from ..kernels.layout import Array
+from ..results import Neighbors, offsets_of
+from .atlas import Atlas, Groups
+from .exchange import Mail, Parcel
+from .graph import Graph, Key, call
+from .pieces import Piece
+from .rounds import Desks, Questions, ask
+
+
+class Search(NamedTuple):
+    """Blocks of queries with their radii, and the pieces to ask, all in one graph."""
+
+    graph: Graph
+    atlas: Atlas
+    pieces: list[Key]
+    desks: Desks
+    x: list[Key]
+    radii: list[Key]
+
+    def nearest_replies(self, k: int) -> tuple[list[Key], list[Key]]:
+        """What the home pieces find, and then what the others within that bound can add."""
+        asking, answer = (self.graph, self.pieces, self.desks), call(_answer_nearest, k)
+        first = ask(*asking, call(_ask_home, self.atlas), answer, self.x, self.radii)
+        return first, ask(*asking, call(_ask_others, self.atlas), answer, self.x, self.radii, first)
+
+    def nearest(self, k: int) -> list[Key]:
+        """`Neighbors` for each block."""
+        return self.graph.map("merge", call(_merge, k), *self.nearest_replies(k))
+
+    def visits(self, k: int) -> list[Key]:
+        """For each block, how many pieces each query asks."""
+        return self.graph.map("visits", _visits, *self.nearest_replies(k))
+
+    def counts(self) -> list[Key]:
+        asking = (self.graph, self.pieces, self.desks, call(_ask_all, self.atlas))
+        replies = ask(*asking, _answer_count, self.x, self.radii)
+        return self.graph.map("total", _total, self.x, replies)
+
+    def matches(self) -> list[Key]:
+        """For each block, the columns (row of the block, index, distance)."""
+        asking = (self.graph, self.pieces, self.desks, call(_ask_all, self.atlas))
+        return self.graph.map("list", _list, ask(*asking, _answer_matches, self.x, self.radii))
+
+
+# Asking
+
+
+def _questions(groups: Groups, x: Array, radii: Array) -> Questions:
+    x, radii = np.ascontiguousarray(x), np.broadcast_to(radii, len(x))
+    return {
+        piece: (rows.copy(), x.take(rows, axis=0), radii[rows]) for piece, rows in groups.items()
+    }
+
+
+def _ask_home(atlas: Atlas, x: Array, radii: Array) -> Questions:
+    dealt = atlas.cuts.deal(atlas.cuts.homes(atlas.metric.embed(x, "x")), x)
+    radii = np.broadcast_to(radii, len(x))
+    return {piece: (rows, points, radii[rows]) for piece, (rows, points) in dealt.items()}
+
+
+def _ask_others(atlas: Atlas, x: Array, radii: Array, first: Mail) -> Questions:
+    bounds, last_rows = np.empty(len(x)), np.empty(len(x), np.int64)
+    for _, _, (rows, distances, indices) in first.parcels:
+        bounds[rows], last_rows[rows] = distances[:, -1], indices[:, -1]
+    np.minimum(bounds, radii, out=bounds)
+    embedded = atlas.metric.embed(x, "x")
+    groups = atlas.in_reach(embedded, bounds, last_rows, atlas.cuts.homes(embedded))
+    return _questions(groups, x, bounds)
+
+
+def _ask_all(atlas: Atlas, x: Array, radii: Array) -> Questions:
+    return _questions(atlas.in_reach(atlas.metric.embed(x, "x"), radii), x, radii)
+
+
+# Answering. All of a desk's queries go in one batch, since crowded queries share their walks.
+
+
+def _batch(mail: Mail) -> tuple[Array, Array]:
+    return np.concatenate(mail.column(1)), np.concatenate(mail.column(2))
+
+
+def _runs(mail: Mail) -> Iterator[tuple[Parcel, Array, slice]]:
+    """Each parcel, its rows, and where they are in the batch."""
+    stop = 0
+    for parcel, rows in zip(mail.parcels, mail.column(0), strict=True):
+        start, stop = stop, stop + len(rows)
+        yield parcel, rows, slice(start, stop)
+
+
+def _answer_nearest(k: int, piece: Piece, mail: Mail) -> Mail:
+    if not mail.parcels:
+        return mail
+    x, radii = _batch(mail)
+    distances, indices = piece.tree.query(x, k, max_distance=radii)
+    indices = piece.global_rows(indices)
+    return Mail(
+        parcel.reply(rows, distances[run], indices[run]) for parcel, rows, run in _runs(mail)
+    )
+
+
+def _answer_count(piece: Piece, mail: Mail) -> Mail:
+    if not mail.parcels:
+        return mail
+    counts = piece.tree.count_radius(*_batch(mail))
+    return Mail(parcel.reply(rows, counts[run]) for parcel, rows, run in _runs(mail))
+
+
+def _answer_matches(piece: Piece, mail: Mail) -> Mail:
+    if not mail.parcels:
+        return mail
+    matches = piece.tree.query_radius(*_batch(mail), sort=True)
+    counts, indices, replies = matches.counts, piece.global_rows(matches.indices), []
+    for parcel, rows, run in _runs(mail):
+        flat = slice(matches.offsets[run.start], matches.offsets[run.stop])
+        replies.append(parcel.reply(rows, counts[run], indices[flat], matches.distances[flat]))
+    return Mail(replies)
+
+
+# Putting the replies together
+
+
+def _merge(k: int, first: Mail, second: Mail) -> Neighbors:
+    count = sum(map(len, first.column(0)))
+    best = Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
+    for _, _, (rows, distances, indices) in first.parcels:
+        _put(best, rows, (distances, indices))
+    for _, _, (rows, *more) in second.parcels:
+        merged = best.distances.take(rows, axis=0), best.indices.take(rows, axis=0)
+        lists.merge(*merged, *(np.require(part, None, ["C", "A", "W"]) for part in more))
+        _put(best, rows, merged)
+    return best
+
+
+def _put(best: Neighbors, rows: Array, found: tuple[Array, Array]) -> None:
+    whole_row = f"V{8 * best.indices.shape[1]}"  # NumPy moves one item faster than one row
+    for target, source in zip(best, found, strict=True):
+        target.view(whole_row).put(rows, source.view(whole_row))
+
+
+def without_own(start: int, found: Neighbors) -> Neighbors:
+    """Drop each stored point from its own list; or the last, where equal points crowded it out."""
+    count, k = found.indices.shape
+    is_own = found.indices == np.arange(start, start + count)[:, None]
+    is_own[:, -1] |= ~is_own.any(axis=1)
+    return Neighbors(*(part[~is_own].reshape(count, k - 1) for part in found))
+
+
+def _visits(first: Mail, second: Mail) -> Array:
+    return np.bincount(np.concatenate([np.empty(0, np.int64), *first.column(0), *second.column(0)]))
+
+
+def _total(x: Array, replies: Mail) -> Array:
+    total = np.zeros(len(x), np.int64)
+    for _, _, (rows, counts) in replies.parcels:
+        total[rows] += counts
+    return total
+
+
+def _list(replies: Mail) -> tuple[Array, Array, Array]:
+    count = sum(map(len, replies.column(2)))
+    memory.require(64 * count, f"{count:,} matches of one chunk", "use count_radius, or lower r")
+    asked, counts, indices, distances = (
+        np.concatenate([np.empty(0, dtype), *replies.column(at)])
+        for at, dtype in enumerate((np.int64, np.int64, np.int64, np.float64))
+    )
+    # Each piece's answer to a query is sorted: line those up, then sort where there are several.
+    by_row = np.argsort(asked, kind="stable")
+    shifts = offsets_of(counts)[by_row] - offsets_of(counts[by_row])[:-1]
+    order = np.arange(count) + shifts.repeat(counts[by_row])
+    rows = asked[by_row].repeat(counts[by_row])
+    is_mixed = (np.bincount(asked[counts > 0]) > 1)[rows]
+    mixed = order[is_mixed]
+    order[is_mixed] = mixed[np.lexsort((indices[mixed], distances[mixed], rows[is_mixed]))]
+    return rows, indices[order], distances[order]

@@ -1,0 +1,213 @@
+"""`DistributedKDTree` and --scheduler on a real cluster of two worker processes."""
+
+import contextlib
+import logging
+import os
+import signal
+import socket
+from pathlib import Path
+
+import dask
+import dask.array as da
+import numpy as np
+import oracle
+import psutil
+import pyarrow as pa
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+from pyarrow import parquet
+
+from nearwood import KDTree
+from nearwood.cli import main, shards
+from nearwood.distributed import DistributedKDTree, jobs
+
+
+@contextlib.contextmanager
+def two_workers(spill, **environment):
+    with (
+        dask.config.set({"temporary-directory": str(spill)}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            memory_limit=None,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # None would leave the HTTP port on every interface
+            scheduler_kwargs={"dashboard": False},
+            env=environment,
+            silence_logs=logging.CRITICAL,
+        ) as started,
+    ):
+        yield started
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with two_workers(tmp_path_factory.mktemp("spill")) as started:
+        yield started
+
+
+@pytest.fixture
+def client(cluster):
+    with Client(cluster) as connected:
+        connected.wait_for_workers(2, timeout=60)
+        yield connected
+
+
+def test_every_listener_is_on_loopback(client):
+    pids = [os.getpid(), *client.run(os.getpid).values()]
+    sockets = [one for pid in pids for one in psutil.Process(pid).net_connections()]
+    assert {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_workers_that_compile_together_leave_a_sound_cache(tmp_path, rng):
+    points = rng.random((20_000, 3))
+    expected = KDTree(points).query(points[:3000], 5)
+
+    def check():
+        tree = DistributedKDTree(da.from_array(points, (2500, 3)), partition_size=2500)
+        oracle.assert_same(dask.compute(*tree.query(points[:3000], 5)), expected)
+        return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.kernel")}
+
+    with two_workers(tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) as cold, Client(cold) as client:
+        written = check()
+        client.restart()
+        assert written
+        assert check() == written  # a kernel that failed to load would have been written again
+
+
+def test_pieces_are_spread_and_every_search_agrees(client, rng):
+    points, x = oracle.cloud("tenths", 8000, 3, rng), rng.random((500, 3))
+    labels = rng.choice(["a", "b", "c"], 8000)
+    lazy = da.from_array(points, (1000, 3)).persist()
+    many, one = DistributedKDTree(lazy, labels, partition_size=500), KDTree(points, labels)
+    assert len({at for held in client.who_has(many._forest.pieces).values() for at in held}) == 2
+    oracle.assert_same(dask.compute(*many.query_self(3)), one.query_self(3))
+    np.testing.assert_array_equal(many.classify(x), one.classify(x))
+    matches = one.query_radius(x, 0.1, sort=True)
+    np.testing.assert_array_equal(many.count_radius(x, 0.1), matches.counts)
+    np.testing.assert_array_equal(many.query_radius(x, 0.1)["index"].compute(), matches.indices)
+
+
+def test_a_nan_is_named_by_its_global_row(client, rng):
+    points = rng.random((1000, 3))
+    tree = DistributedKDTree(points)
+    points[777, 1] = np.nan
+    with pytest.raises(ValueError, match="points: row 777 has a NaN"):
+        DistributedKDTree(da.from_array(points, (100, 3)))
+    with pytest.raises(ValueError, match="x: row 777 has a NaN"):
+        dask.compute(*tree.query(da.from_array(points, (100, 3))))
+
+
+def test_a_worker_is_killed_in_the_middle_of_a_query(client, tmp_path, rng):
+    class DieAfterOneAnswer(WorkerPlugin):
+        def transition(self, key, start, finish, **_):
+            if (start, finish) == ("executing", "memory") and "answer" in str(key):
+                try:
+                    Path(tmp_path, "died").touch(exist_ok=False)
+                except FileExistsError:
+                    return
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    points, x = rng.random((40_000, 3)), rng.random((10_000, 3))
+    tree = DistributedKDTree(da.from_array(points, (5000, 3)), partition_size=5000)
+    before = set(client.run(os.getpid).values())
+    client.register_plugin(DieAfterOneAnswer(), name="die")
+    found = dask.compute(*tree.query(da.from_array(x, (2500, 3)), 5))
+    client.unregister_worker_plugin("die")
+    assert len(before - set(client.run(os.getpid).values())) == 1
+    oracle.assert_same(found, KDTree(points).query(x, 5))
+
+
+# The command line
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch, rng):
+    """Tables with gaps, ties and columns of several types, to be read in several blocks."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(shards, "BLOCK_BYTES", 10_000)
+    monkeypatch.setattr(jobs, "TASK_BYTES", 15_000)
+    for name, count in (("data", 600), ("asked", 250), ("few", 4)):
+        points = rng.integers(1, 25, (3, count)) / 2
+        is_gap = rng.random(count) < 0.05
+        is_gap[:100] |= name == "data"
+        table = {
+            "id": pa.array(np.arange(count) + 2**60, mask=rng.random(count) < 0.1),
+            "y": points[1],
+            "x": pa.array(points[0], mask=is_gap),
+            "z": points[2].astype(np.float32),
+            "kind": pa.array(rng.choice(["007", "NA", "oak", ""], count)).dictionary_encode(),
+            "grade": rng.integers(3, size=count),
+            "u": rng.random(count),
+            "v": 100 * rng.random(count),
+        }
+        parquet.write_table(pa.table(table), f"{name}.parquet", row_group_size=50)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "query data.parquet asked.parquet -k 3",
+        "query few.parquet asked.parquet -k 9 --columns u,v,y",
+        "query few.parquet -k 9 --columns u,v,y",
+        "query data.parquet asked.parquet -k 2 --keep id,kind --keep-query id,grade",
+        "query data.parquet asked.parquet --radius 1 --keep kind --keep-query id",
+        "query data.parquet asked.parquet --radius 0 --keep kind --query-columns x,u,v",
+        "query data.parquet -k 4 --keep id --keep-query kind",
+        "query data.parquet --radius 1.5",
+        "classify data.parquet asked.parquet --label kind",
+        "classify data.parquet asked.parquet --label grade --weights distance -k 3",
+        "classify data.parquet asked.parquet --label kind --columns u,v,y --scale",
+    ],
+)
+def test_the_same_table_and_remarks_as_on_one_machine(command, cluster, files, capsys):
+    def run(*more):
+        assert main([*command.split(), *more]) == 0
+        return [line for line in capsys.readouterr().err.splitlines() if ".parquet" in line]
+
+    assert run("-o", "many.parquet", "--scheduler", cluster.scheduler_address) == run(
+        "-o", "one.parquet"
+    )
+    assert parquet.read_table("many.parquet").equals(parquet.read_table("one.parquet"))
+
+
+def test_a_folder_is_one_table(cluster, files):
+    table = parquet.read_table("data.parquet")
+    Path("parts").mkdir()
+    for at in range(13):  # the last is empty
+        parquet.write_table(table.slice(50 * at, 50), f"parts/part.{at}.parquet")
+    there = ["--scheduler", cluster.scheduler_address]
+    assert main(["query", "parts", "-k", "2", "-o", "many.parquet", *there]) == 0
+    assert main(["query", "data.parquet", "-k", "2", "-o", "one.parquet"]) == 0
+    assert parquet.read_table("many.parquet").equals(parquet.read_table("one.parquet"))
+    assert main(["query", "parts", "-k", "2", "-o", "parts/out.parquet", *there]) == 1
+    parquet.write_table(table.drop_columns("id"), "parts/part.13.parquet")
+    assert main(["query", "parts", "-k", "2", "-o", "many.parquet", *there]) == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("query data.parquet -k 1", "-o FILE.parquet"),
+        ("query data.csv -k 1 -o out.parquet", "reads a Parquet file"),
+        ("query nothing.parquet -k 1 -o out.parquet", "No such file"),
+        ("query data.parquet -k 1 -o data.parquet", "is an input"),
+        ("query data.parquet -k 1 --columns x,w -o out.parquet", 'no column "w"'),
+        ("query data.parquet -k 1 --columns x,id -o out.parquet", "cannot hold exactly"),
+        ("query data.parquet -k 1 --columns v,u --metric geographic -o out.parquet", "(from 0)"),
+        ("classify data.parquet --label kind -o out.parquet", "needs QUERIES"),
+    ],
+)
+def test_mistakes_get_one_line_and_no_file(command, message, cluster, files, capsys):
+    assert main([*command.split(), "--scheduler", cluster.scheduler_address]) == 1
+    assert message in capsys.readouterr().err.splitlines()[-1]
+    assert sorted(os.listdir()) == ["asked.parquet", "data.parquet", "few.parquet"]
+
+
+def test_a_scheduler_that_does_not_answer(files, capsys):
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}):
+        silent.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        arguments = ["query", "data.parquet", "-k", "1", "-o", "out.parquet"]
+        assert main([*arguments, "--scheduler", address]) == 1
+    assert address in capsys.readouterr().err
