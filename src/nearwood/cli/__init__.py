@@ -2,12 +2,11 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
-from .messages import remark
+from .messages import remark, silence
 
 _EXTRAS = {
     **dict.fromkeys(("cyclopts", "duckdb", "laspy", "pyarrow", "rich", "trimesh"), "cli"),
@@ -27,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it at exit
+        silence(sys.stdout)
         return 0
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

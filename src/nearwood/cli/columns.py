@@ -1,7 +1,9 @@
 """Which columns are the coordinates, and which metric goes with them. Only names decide."""
 
+import functools
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
 from . import options
@@ -40,13 +42,20 @@ class Header:
 
     def search(self, name: str) -> int | None:
         """The column with this name, or else with one that differs only in case and spaces."""
-        exact = [at for at, own in enumerate(self.names) if own == name]
-        return self.only(exact) if exact else self.among({key(name)})
+        exact = [at for at in self._by_key.get(key(name), []) if self.names[at] == name]
+        return self._only(exact) if exact else self.among({key(name)})
 
-    def among(self, keys: frozenset[str] | set[str]) -> int | None:
-        return self.only([at for at, own in enumerate(self.names) if key(own) in keys])
+    def among(self, keys: Set[str]) -> int | None:
+        return self._only(sorted(at for own in keys for at in self._by_key.get(own, [])))
 
-    def only(self, found: list[int]) -> int | None:
+    @functools.cached_property
+    def _by_key(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for at, name in enumerate(self.names):
+            positions.setdefault(key(name), []).append(at)
+        return positions
+
+    def _only(self, found: list[int]) -> int | None:
         if len(found) > 1:
             rivals = listed(self.names[at] for at in found)
             raise ValueError(
@@ -64,7 +73,7 @@ class Header:
         if len(self.names) == 1:
             return f'; close any " that is left open, {remedy(self.flag)}'
         if not all(self.names[1:]):
-            return f"; {remedy(self.flag)}"
+            return f"; pass {self.flag}no-header if it has no names, {remedy(self.flag)}"
         return ""
 
 
@@ -139,8 +148,8 @@ def _counterpart(header: Header, name: str) -> int:
 
 
 def _conventional(header: Header, metric: str | None, label: int | None) -> list[int]:
-    plane, globe = [{"x"}, {"y"}], [set(_LATITUDE), set(_LONGITUDE)]
-    for axes in (globe, plane) if metric == "geographic" else ([*plane, {"z"}], globe):
+    plane, globe = [frozenset("x"), frozenset("y")], [_LATITUDE, _LONGITUDE]
+    for axes in (globe, plane) if metric == "geographic" else ([*plane, frozenset("z")], globe):
         found = [header.among(spellings) for spellings in axes]
         if None not in found[:2]:
             return [at for at in found if at is not None and at != label]
@@ -179,7 +188,8 @@ def _check(header: Header, positions: list[int]) -> None:
 
 
 def key(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    """A name without what is typed one way today and another tomorrow."""
+    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split()).casefold()
 
 
 def _role(name: str) -> str:

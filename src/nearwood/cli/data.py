@@ -12,7 +12,7 @@ import nearwood
 from ..inputs import check_coordinates
 from ..kernels.layout import Array
 from . import cells, columns, progress, saved, tables
-from .messages import counted, remark
+from .messages import counted, listed, remark
 from .options import Source
 from .space import Space, blaming
 
@@ -66,7 +66,9 @@ def _build(path: Path, source: Source, label: str | None, keep: Sequence[str], s
         is_missing |= is_unlabelled
     missing = np.flatnonzero(is_missing)
     if len(missing) == len(points):
-        raise ValueError(f"{path} has no row with every coordinate{' and a label' * bool(label)}")
+        empty = [space.columns[axis] for axis in np.flatnonzero(np.isnan(points).all(axis=0))]
+        cause = f": there is nothing in {listed(empty)}" if empty else " and a label" * bool(label)
+        raise ValueError(f"{path} has no row with every coordinate{cause}")
     # So that indices stay row numbers, incomplete rows go in as copies of a good one, and then out.
     stand_ins = np.arange(len(points))
     stand_ins[missing] = is_missing.argmin()

@@ -1,14 +1,24 @@
 """Words for people. They go to standard error, so that standard output holds results alone."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 _LISTED = 40
 
 
 def remark(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except BrokenPipeError:  # nobody listens, but the work is still wanted
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """Send a stream nowhere, or Python would complain when it flushes it at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def printable(text: str) -> str:
@@ -21,7 +31,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Iterable[str]) -> str:
-    shown = [name[:60] or '""' for name in names]
+    shown = [name[:60] for name in names if name] or ['""']
     return ", ".join(shown[:_LISTED] + ["..."] * (len(shown) > _LISTED))
 
 

@@ -13,9 +13,14 @@ _PATIENCE = 1.0  # seconds before a bar appears
 
 
 @contextlib.contextmanager
-def bar(doing: str, rows: int | None = None) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each number of rows done. Only a terminal shows the bar."""
-    if not sys.stderr.isatty():
+def bar(
+    doing: str, rows: int | None = None, *, prints: bool = False
+) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each number of rows done. Only a terminal shows the bar.
+
+    If the work `prints` its results to a terminal too, a bar would overwrite them.
+    """
+    if not sys.stderr.isatty() or (prints and sys.stdout.isatty()):
         yield lambda done: None
         return
     from rich import console, progress

@@ -41,7 +41,7 @@ def from_file(
     taken_as = f", as {listed(space.columns)}" * (names != space.columns)
     remark(f"{table.path}: columns {listed(names)}{taken_as}")
     step, incomplete = _step(k), 0
-    with progress.bar("Searching", table.expected_rows) as advance:
+    with progress.bar("Searching", table.expected_rows, prints=not job.output) as advance:
         for piece in table.pieces(positions, extras):
             for start in range(0, len(piece.points), step):
                 part = slice(start, start + step)
@@ -59,10 +59,10 @@ def from_file(
         remark(f"{table.path}: no answer for {rows_text} with an empty or NA coordinate")
 
 
-def from_tree(data: Data, extras: list[pa.ChunkedArray], k: int) -> Iterator[Batch]:
+def from_tree(data: Data, job: Job, extras: list[pa.ChunkedArray], k: int) -> Iterator[Batch]:
     """The stored points themselves."""
     indices, step = data.tree.indices, _step(k)
-    with progress.bar("Searching", len(indices)) as advance:
+    with progress.bar("Searching", len(indices), prints=not job.output) as advance:
         for start in range(0, len(indices), step):
             rows = indices[start : start + step]
             kept = [column.take(rows) for column in extras]

@@ -37,7 +37,7 @@ def run(job: QueryJob) -> None:
         batches = queries.from_file(table, job, loaded.space, asked_at, k)
     else:
         asked = fields[count:]
-        batches = queries.from_tree(loaded, loaded.kept.columns[count:], k)
+        batches = queries.from_tree(loaded, job, loaded.kept.columns[count:], k)
     with output.table(job.output, result_schema(asked, fields[:count])) as write:
         for batch in batches:
             for owners, ranks, indices, distances in _answers(job, loaded, batch, k, radius):

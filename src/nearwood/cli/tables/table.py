@@ -16,6 +16,7 @@ from ..columns import Header
 from ..options import Dialect
 
 _PIECE_CELLS = 2**20
+_FEWEST_ROWS = 32
 
 
 class Piece(NamedTuple):
@@ -62,7 +63,7 @@ class Table(abc.ABC):
     def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[Piece]:
         wanted = sorted({*coordinates, *extras})
         start = 0
-        for batch in self._read(wanted, max(_PIECE_CELLS // max(len(wanted), 4), 1)):
+        for batch in self._read(wanted, max(_PIECE_CELLS // max(len(wanted), 4), _FEWEST_ROWS)):
             columns = dict(zip(wanted, batch, strict=True))
             points = np.empty((len(batch[0]), len(coordinates)))
             for axis, at in enumerate(coordinates):

@@ -8,6 +8,8 @@ import pyarrow as pa
 
 from .. import cells
 from ..columns import remedy
+from ..messages import counted, remark
+from ..options import Dialect
 from .table import Table
 
 _SAMPLE_CELLS = 2**16
@@ -15,6 +17,11 @@ _SAMPLE_CELLS = 2**16
 
 class TextTable(Table):
     has_header_row: bool
+
+    def __init__(self, path: Path, dialect: Dialect, flag: str) -> None:
+        if dialect.skip:  # said aloud, since --skip reaches both files
+            remark(f"{path}: passing over {counted(dialect.skip, 'line')}")
+        super().__init__(path, dialect, flag)
 
     @abc.abstractmethod
     def _rows(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
@@ -28,12 +35,15 @@ class TextTable(Table):
         """Each column is judged by the first piece in which it has anything."""
         everything = range(len(self.schema))
         undecided, numeric = [at for at in everything if self.schema.names[at]], []
-        for batch in self._read(list(everything), max(_SAMPLE_CELLS // len(everything), 256)):
+        verdicts = None
+        for batch in self._read(list(everything), max(_SAMPLE_CELLS // len(everything), 2048)):
             verdicts = {at: cells.is_mostly_numbers(batch[at]) for at in undecided}
             numeric += [at for at in undecided if verdicts[at]]
             undecided = [at for at in undecided if verdicts[at] is None]
             if not undecided:
                 break
+        if verdicts is None:
+            raise ValueError(f"{self.path} has no rows of data")
         return sorted(numeric)
 
     def _advice(self, cell: object, row: int) -> str:
