@@ -11,7 +11,7 @@ import numpy as np
 
 from . import batches, threads
 from .kernels import distances, scan, traverse
-from .kernels.layout import BLOCK, MAX_ID, MISSING, Array, Points
+from .kernels.layout import BLOCK, LANES, MISSING, Array, Points
 from .kernels.traverse import Batch, Packet
 from .results import Neighbors
 from .segment import IDENTITY, Segment
@@ -86,7 +86,7 @@ def search(
         512,
     )
     groups = math.ceil(count / max(most, BLOCK) / workers) * workers
-    threads.spread(step, 0, count, math.ceil(count / groups / 8) * 8, workers)
+    threads.spread(step, 0, count, math.ceil(count / groups / LANES) * LANES, workers)
     return np.flatnonzero(~is_proven)
 
 
@@ -117,24 +117,19 @@ def _sift(
     segment: Segment, points: scan.Sketch, queries: scan.Sketch, batch: Batch, turns: range, k: int
 ) -> Neighbors:
     """The `k` least bounds of each query, and their points' ids."""
-    size = len(turns)
+    size, packets = len(turns), -(-len(turns) // LANES)
     least = Neighbors(np.empty((size, k)), np.empty((size, k), np.int64))
-    state = [np.full(size, np.inf) for _ in range(3)]
-    tree = segment.tree._replace(indices=IDENTITY)
-    if len(batch.allowed) and len(segment.tree.indices):
-        batch = batch._replace(allowed=batch.allowed[segment.tree.indices])
-    packet = Packet(
-        tree,
-        distances.Metric(),
-        batch._replace(rows=np.zeros(turns.stop, np.int32)),
-        turns.start,
-        state[0],
-        state[1],
-        state[2],
-        np.full(size, MAX_ID, np.int32),
-        np.zeros(size, np.int64),
-    )
-    scan.sift(points, queries, batches.nearest_collector(least, segment.size, 1.0, size), packet)
+    limit, room = batches.list_sizes(k, segment.size)
+    lists = np.empty((packets, 2, LANES * room)), np.empty((packets, LANES * room), np.int32)
+    state = np.empty((packets, traverse.STATE_FLOATS)), np.empty((packets, LANES), np.int32), np.empty((packets, LANES), np.int64)
+    sieve = scan.Sieve(*least, *lists, limit, room, *state, distances.Metric())
+    rows = np.empty(turns.stop, np.int32)
+    rows[turns.start :] = np.arange(size)
+    allowed = batch.allowed
+    if len(allowed) and len(segment.tree.indices):
+        allowed = allowed[segment.tree.indices]
+    unlimited = batch._replace(rows=rows, radii=np.array([np.inf]), allowed=allowed)
+    scan.sift(segment.tree._replace(indices=IDENTITY), (points, queries), unlimited, turns.start, turns.stop, sieve)
     return least
 
 

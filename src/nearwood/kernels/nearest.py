@@ -13,6 +13,7 @@ from .simd import (
     bits,
     cast,
     count_below,
+    each_lane,
     first_lane,
     first_lanes,
     lane_count,
@@ -22,14 +23,16 @@ from .simd import (
     minimum,
     prefetch,
     splat,
+    stack_array,
     store,
     where,
 )
 from .sorting import sort_first
 from .split import extent
-from .traverse import Packet
+from .traverse import Packet, row_of
 
 _LEVELS = 16
+FIN = 16
 
 
 class Nearest(NamedTuple):
@@ -63,12 +66,17 @@ class Nearest(NamedTuple):
         packet.worst[lane] = minimum(least, packet.worst[lane])
         packet.bound[lane] = minimum(where(better, bound * self.shrink, np.inf), packet.bound[lane])
 
-    def finish(self, packet: Packet, lane: int, row: int) -> None:
-        if packet.worst_id[lane] == MAX_ID:
-            self.distances[row, 0], self.indices[row, 0] = np.inf, MISSING
-        else:
-            self.distances[row, 0] = packet.radius[lane]
-            self.indices[row, 0] = index_of(packet.tree, packet.worst_id[lane])
+    def review(self, packet: Packet) -> None:
+        pass
+
+    def finish(self, packet: Packet, size: int) -> None:
+        for lane in range(size):
+            row = row_of(packet, lane)
+            if packet.worst_id[lane] == MAX_ID:
+                self.distances[row, 0], self.indices[row, 0] = np.inf, MISSING
+            else:
+                self.distances[row, 0] = packet.radius[lane]
+                self.indices[row, 0] = index_of(packet.tree, packet.worst_id[lane])
 
 
 class NearestK(NamedTuple):
@@ -99,23 +107,26 @@ class NearestK(NamedTuple):
         append(self.lists.coords, (1, end), reduced, hits)
         append(self.lists.ids, end, ids, hits)
         packet.held[lane] += lane_count(hits)
-        if packet.held[lane] >= (self.limit if bound < np.inf else self.distances.shape[1]):
-            _tighten(self, packet, lane)
 
-    def finish(self, packet: Packet, lane: int, row: int) -> None:
-        k, start = self.distances.shape[1], lane * self.room
-        if packet.held[lane] > k + _LEVELS:
-            _tighten(self, packet, lane)
-        _sort(self, packet, start, start + packet.held[lane])
-        coords, ids = self.lists
-        found = minimum(packet.held[lane], k)
-        while found and coords[0, start + found - 1] > packet.radius[lane]:
-            found -= 1
-        for rank in range(found):
-            self.distances[row, rank] = coords[0, start + rank]
-            self.indices[row, rank] = index_of(packet.tree, ids[start + rank])
-        for rank in range(found, k):
-            self.distances[row, rank], self.indices[row, rank] = np.inf, MISSING
+    def review(self, packet: Packet) -> None:
+        is_bounded = load(packet.bound, 0, LANES) < np.inf
+        due = bits(load(packet.held, 0, LANES) >= where(is_bounded, self.limit, self.distances.shape[1]))
+        if due:
+            _tighten(self, packet, due)
+
+    def finish(self, packet: Packet, size: int) -> None:
+        k, (coords, ids) = self.distances.shape[1], self.lists
+        _tighten(self, packet, bits(load(packet.held, 0, LANES) > k + FIN))
+        _sort(self, packet, first_lanes(size, LANES))
+        for lane in range(size):
+            row, start, found = row_of(packet, lane), lane * self.room, minimum(packet.held[lane], k)
+            while found and coords[0, start + found - 1] > packet.radius[lane]:
+                found -= 1
+            for rank in range(found):
+                self.distances[row, rank] = coords[0, start + rank]
+                self.indices[row, rank] = index_of(packet.tree, ids[start + rank])
+            for rank in range(found, k):
+                self.distances[row, rank], self.indices[row, rank] = np.inf, MISSING
 
 
 @inline
@@ -124,7 +135,7 @@ def _begin(packet: Packet, size: int, distances: Array, indices: Array) -> None:
     for lane in range(size):
         packet.bound[lane] = loosen(metric, reduce(metric, packet.radius[lane]))
         # Rows are scattered, and a store that misses the cache holds up all later ones.
-        row = packet.batch.rows[packet.turn + lane]
+        row = row_of(packet, lane)
         prefetch(distances, (row, 0))
         prefetch(distances, (row, last))
         prefetch(indices, (row, 0))
@@ -138,39 +149,54 @@ def _lose_ties(packet: Packet, at: int, near: Vector) -> int:
     return bits(later & (near >= load(packet.worst, 0, LANES)))
 
 
-@subroutine
-def _tighten(collector: NearestK, packet: Packet, lane: int) -> None:
-    """Lower a lane's bound to the first of a few levels that has k entries below it."""
-    coords, ids = collector.lists
-    k, start = collector.distances.shape[1], lane * collector.room
-    end = start + packet.held[lane]
-    low, high = extent(collector.lists, 1, start, end)
-    levels = low + (high - low) * (cast(lane_numbers(_LEVELS) + 1, np.float64) * (1.0 / _LEVELS))
-    store(coords, (1, end), splat(np.inf, 8))
-    counts = splat(0.0, _LEVELS)
-    for at in range(start, end, 8):
-        counts += count_below(levels, coords, (1, at), 8)
-    bound = loosen(packet.metric, lowest(where(counts >= k, levels, high)))
+@inline
+def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
+    """Lower each lane's bound to the first of a few levels that has k entries below it.
 
-    kept = start
-    for at in range(start, end, BLOCK):
-        reduced, some_ids = load(coords, (1, at), BLOCK), load(ids, at, BLOCK)
-        hits = bits(reduced <= bound) & first_lanes(end - at, BLOCK)
-        append(coords, (1, kept), reduced, hits)
-        append(ids, kept, some_ids, hits)
-        kept += lane_count(hits)
-    if 2 * (kept - start) >= k + collector.limit:  # too many ties for the levels to tell apart
-        _sort(collector, packet, start, kept)
-        kept = start + k
-        packet.worst[lane], packet.worst_id[lane] = coords[1, kept - 1], ids[kept - 1]
-        bound = loosen(packet.metric, packet.worst[lane])
-    packet.held[lane] = kept - start
-    packet.bound[lane] = minimum(bound * collector.shrink, packet.bound[lane])
+    Each step is done for all the lanes before the next, so that the CPU can overlap them.
+    """
+    (coords, ids), k, room = collector.lists, collector.distances.shape[1], collector.room
+    lows, bounds = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
+    for lane in each_lane(lanes):
+        end = lane * room + packet.held[lane]
+        lows[lane], bounds[lane] = extent(collector.lists, 1, lane * room, end)
+        store(coords, (1, end), splat(np.inf, 8))
+
+    steps = cast(lane_numbers(_LEVELS) + 1, np.float64) * (1.0 / _LEVELS)
+    for lane in each_lane(lanes):
+        levels, counts = lows[lane] + (bounds[lane] - lows[lane]) * steps, splat(0.0, _LEVELS)
+        for at in range(lane * room, lane * room + packet.held[lane], 8):
+            counts += count_below(levels, coords, (1, at), 8)
+        bounds[lane] = loosen(packet.metric, lowest(where(counts >= k, levels, bounds[lane])))
+
+    crowded = 0  # the lanes with too many ties for the levels to tell apart
+    for lane in each_lane(lanes):
+        start = kept = lane * room
+        end = start + packet.held[lane]
+        for at in range(start, end, BLOCK):
+            reduced, some_ids = load(coords, (1, at), BLOCK), load(ids, at, BLOCK)
+            hits = bits(reduced <= bounds[lane]) & first_lanes(end - at, BLOCK)
+            append(coords, (1, kept), reduced, hits)
+            append(ids, kept, some_ids, hits)
+            kept += lane_count(hits)
+        packet.held[lane] = kept - start
+        packet.bound[lane] = minimum(bounds[lane] * collector.shrink, packet.bound[lane])
+        crowded |= bits(2 * (kept - start) >= k + collector.limit) << lane
+
+    if crowded:
+        _sort(collector, packet, crowded)
+    for lane in each_lane(crowded):
+        last, packet.held[lane] = lane * room + k - 1, k
+        packet.worst[lane], packet.worst_id[lane] = coords[1, last], ids[last]
+        bound = loosen(packet.metric, coords[1, last])
+        packet.bound[lane] = minimum(bound * collector.shrink, packet.bound[lane])
 
 
 @inline
-def _sort(collector: NearestK, packet: Packet, start: int, end: int) -> None:
-    coords = collector.lists.coords
-    for at in range(start, end, 8):
-        store(coords, (0, at), report(packet.metric, load(coords, (1, at), 8)))
-    sort_first(collector.lists, start, end, collector.distances.shape[1])
+def _sort(collector: NearestK, packet: Packet, lanes: int) -> None:
+    lists, room = collector.lists, collector.room
+    for lane in each_lane(lanes):
+        for at in range(lane * room, lane * room + packet.held[lane], 8):
+            store(lists.coords, (0, at), report(packet.metric, load(lists.coords, (1, at), 8)))
+    for lane in each_lane(lanes):
+        sort_first(lists, lane * room, lane * room + packet.held[lane], collector.distances.shape[1])

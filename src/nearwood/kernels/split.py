@@ -130,6 +130,6 @@ def _most_varied(points: Points, start: int, end: int) -> int:
             offsets = where(first_lanes(end - at, BLOCK), offsets, 0.0)
             sums, squares = sums + offsets, squares + offsets * offsets
         spread = (end - start) * total(squares) - total(sums) * total(sums)
-        if spread > most:
+        if spread > most * (1.0 + 2.0**-46):  # a lead of a few roundings is a tie
             chosen, most = axis, spread
     return chosen

@@ -13,13 +13,15 @@ from numba import int64
 from .distances import Metric, measure
 from .jit import inline, kernel, method, typed_by
 from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, MISSING, Array, Tree, index_of
-from .simd import Vector, bits, first_lane, first_lanes, load, minimum, splat, stack_array, store
+from .simd import Vector, bits, each_lane, first_lanes, load, minimum, prefetch, splat, stack_array, store
 from .views import BlockView, NearView
 
 Collector: TypeAlias = Any
 
 # Which points count for a query. With the last two, the query of turn t is the point at position t.
 ALL_POINTS, OTHER_POINTS, LATER_POINTS = range(3)
+
+STATE_FLOATS = 3 * LANES
 
 _STACK = 2 * MAX_DEPTH + 2
 _STACK_LANES = _STACK * LANES
@@ -69,8 +71,37 @@ def collect(
 
 
 @method
-def finish(collector: Collector, packet: Packet, lane: int, row: int) -> None:
-    """Write out a lane's answer."""
+def review(collector: Collector, packet: Packet) -> None:
+    """Called once all lanes have collected from a block."""
+
+
+@method
+def finish(collector: Collector, packet: Packet, size: int) -> None:
+    """Write out the answers of the first `size` lanes."""
+
+
+@inline
+def packet_of(
+    tree: Tree, metric: Metric, batch: Batch, turn: int, floats: Array, ids: Array, counts: Array
+) -> Packet:
+    """A packet whose state is in `STATE_FLOATS` floats, and in an id and a count for each lane."""
+    radius, bound, worst = floats[:LANES], floats[LANES : 2 * LANES], floats[2 * LANES :]
+    return Packet(tree, metric, batch, turn, radius, bound, worst, ids, counts)
+
+
+@inline
+def reset(packet: Packet, size: int) -> None:
+    store(packet.worst, 0, splat(np.inf, LANES))
+    store(packet.worst_id, 0, splat(np.int32(MAX_ID), LANES))
+    store(packet.held, 0, splat(0, LANES))
+    radii = packet.batch.radii
+    for lane in range(size):
+        packet.radius[lane] = radii[minimum(len(radii) - 1, row_of(packet, lane))]
+
+
+@inline
+def row_of(packet: Packet, lane: int) -> int:
+    return packet.batch.rows[packet.turn + lane]
 
 
 def _kind(tree: Tree, metric: Metric, collector: Collector, *_: Any) -> Any:
@@ -91,20 +122,13 @@ def search(
     """
     work = 0
     while turn < stop and work * (len(batch.queries) + 16) < _WORK_PER_CALL:
-        radius, bound = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
-        worst, worst_id = stack_array(LANES, np.float64), stack_array(LANES, np.int32)
-        held = stack_array(LANES, np.int64)
-        store(worst, 0, splat(np.inf, LANES))
-        store(worst_id, 0, splat(np.int32(MAX_ID), LANES))
-        store(held, 0, splat(0, LANES))
+        floats, ids = stack_array(STATE_FLOATS, np.float64), stack_array(LANES, np.int32)
+        packet = packet_of(tree, metric, batch, turn, floats, ids, stack_array(LANES, np.int64))
         size = minimum(LANES, stop - turn)
-        for lane in range(size):
-            radius[lane] = batch.radii[minimum(len(batch.radii) - 1, batch.rows[turn + lane])]
-        packet = Packet(tree, metric, batch, turn, radius, bound, worst, worst_id, held)
+        reset(packet, size)
         begin(collector, packet, size)
         work += _traverse(collector, packet, first_lanes(size, LANES))
-        for lane in range(size):
-            finish(collector, packet, lane, batch.rows[turn + lane])
+        finish(collector, packet, size)
         turn += size
     return turn, work
 
@@ -160,17 +184,18 @@ def _scan_leaf(collector: Collector, packet: Packet, at: int, lanes: int) -> int
     tree, batch = packet.tree, packet.batch
     node, work = tree.nodes[at], 0
     for start in range(node.start, node.end, BLOCK):
+        prefetch(tree.points.ids, start)
+        prefetch(tree.points.ids, start + BLOCK // 2)
+        prefetch(tree.points.ids, start + BLOCK - 1)
         present = available(tree, batch.allowed, start, first_lanes(node.end - start, BLOCK))
-        rest = lanes
-        while rest:
-            lane = first_lane(rest)
-            rest &= rest - 1
+        for lane in each_lane(lanes):
             turn = packet.turn + lane
             live = present & related(batch, turn, start)
             if live:
                 reduced = measure(packet.metric, BlockView(tree.points, start, batch.queries, turn))
                 collect(collector, packet, lane, start, reduced, live)
                 work += 1
+        review(collector, packet)
     return work
 
 
@@ -189,9 +214,6 @@ def available(tree: Tree, allowed: Array, start: int, live: int) -> int:
     if len(tree.removed):
         word = start >> 5
         live &= ~((int64(tree.removed[word + 1]) << 32 | int64(tree.removed[word])) >> (start & 31))
-    rest = live if len(allowed) else 0
-    while rest:
-        lane = first_lane(rest)
-        rest &= rest - 1
+    for lane in each_lane(live if len(allowed) else 0):
         live ^= int64(not allowed[index_of(tree, tree.points.ids[start + lane])]) << lane
     return live

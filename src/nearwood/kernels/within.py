@@ -10,7 +10,7 @@ from .simd import (
     Vector,
     append,
     bits,
-    first_lane,
+    each_lane,
     first_lanes,
     lane_count,
     load,
@@ -19,7 +19,7 @@ from .simd import (
     total,
     where,
 )
-from .traverse import LATER_POINTS, Packet
+from .traverse import LATER_POINTS, Packet, row_of
 from .views import FarView
 
 STAGE = 256  # matches that a lane holds before it writes them out
@@ -44,8 +44,12 @@ class Count(NamedTuple):
     def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
         packet.held[lane] += lane_count(live & bits(reduced <= packet.bound[lane]))
 
-    def finish(self, packet: Packet, lane: int, row: int) -> None:
-        self.counts[row] += packet.held[lane]
+    def review(self, packet: Packet) -> None:
+        pass
+
+    def finish(self, packet: Packet, size: int) -> None:
+        for lane in range(size):
+            self.counts[row_of(packet, lane)] += packet.held[lane]
 
 
 class Weigh(NamedTuple):
@@ -71,8 +75,12 @@ class Weigh(NamedTuple):
         packet.held[lane] += lane_count(hits)
         packet.worst[lane] += total(where(hits, load(self.weights, start, BLOCK), 0.0))
 
-    def finish(self, packet: Packet, lane: int, row: int) -> None:
-        self.sums[row] = packet.worst[lane]
+    def review(self, packet: Packet) -> None:
+        pass
+
+    def finish(self, packet: Packet, size: int) -> None:
+        for lane in range(size):
+            self.sums[row_of(packet, lane)] = packet.worst[lane]
 
 
 class Gather(NamedTuple):
@@ -91,9 +99,8 @@ class Gather(NamedTuple):
         found = splat(0, LANES) if len(self.distances) else load(packet.held, 0, LANES)
         lanes, whole = _divide(packet, at, lanes, found)
         tree, node = packet.tree, packet.tree.nodes[at]
-        while whole:
-            row = packet.batch.rows[packet.turn + first_lane(whole)]
-            whole &= whole - 1
+        for lane in each_lane(whole):
+            row = row_of(packet, lane)
             shift = self.cursors[row] - node.start
             for position in range(node.start, node.end):
                 self.indices[shift + position] = index_of(tree, tree.points.ids[position])
@@ -106,15 +113,19 @@ class Gather(NamedTuple):
         append(self.staged, end, reduced, hits)
         append(self.staged_ids, end, load(packet.tree.points.ids, start, BLOCK), hits)
         packet.held[lane] += lane_count(hits)
-        if packet.held[lane] >= STAGE:
-            _write_out(self, packet, lane, packet.batch.rows[packet.turn + lane])
 
-    def finish(self, packet: Packet, lane: int, row: int) -> None:
-        _write_out(self, packet, lane, row)
+    def review(self, packet: Packet) -> None:
+        for lane in each_lane(bits(load(packet.held, 0, LANES) >= STAGE)):
+            _write_out(self, packet, lane)
+
+    def finish(self, packet: Packet, size: int) -> None:
+        for lane in range(size):
+            _write_out(self, packet, lane)
 
 
 @inline
-def _write_out(gather: Gather, packet: Packet, lane: int, row: int) -> None:
+def _write_out(gather: Gather, packet: Packet, lane: int) -> None:
+    row = row_of(packet, lane)
     start = lane * STAGE_ROOM
     end, shift = start + packet.held[lane], gather.cursors[row] - start
     for at in range(start, end):

@@ -5,7 +5,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.core.imputils import RefType, iternext_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .vector import I1, I32, I64, VectorType, call, call_llvm, coerce, common_type, compare, shuffle
 
@@ -187,3 +189,29 @@ def first_lanes(_: Any, count: Any, lanes: Any) -> Any:
         return builder.sub(builder.shl(I64(1), kept), I64(1))
 
     return types.int64(types.int64, lanes), emit
+
+
+class _LaneIterator(types.SimpleIteratorType):
+    def __init__(self) -> None:
+        super().__init__("LaneIterator", types.int64)
+
+
+@register_model(_LaneIterator)
+class _LaneIteratorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, iterator: _LaneIterator) -> None:
+        super().__init__(manager, iterator, I64.as_pointer())  # to the lanes still to come
+
+
+@intrinsic
+def each_lane(_: Any, lane_set: Any) -> Any:
+    """Iterate over the lanes of a set, from the lowest."""
+    return _LaneIterator()(types.int64), lambda c, b, _, values: cgutils.alloca_once_value(b, *values)
+
+
+@lower_builtin("iternext", _LaneIterator)
+@iternext_impl(RefType.UNTRACKED)
+def _next_lane(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
+    rest = builder.load(values[0])
+    result.set_valid(builder.icmp_signed("!=", rest, I64(0)))
+    result.yield_(builder.cttz(rest, I1(0)))
+    builder.store(builder.and_(rest, builder.sub(rest, I64(1))), values[0])

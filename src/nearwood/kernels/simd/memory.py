@@ -47,8 +47,8 @@ def address_of(
 
     if context.enable_boundscheck:
         locate([*index[:-1], builder.add(index[-1], I64(lanes - 1))])
-    vector = context.get_value_type(VectorType(kinds[0].dtype, lanes))
-    return builder.bitcast(locate(index), vector.as_pointer())
+    element = context.get_data_type(kinds[0].dtype)
+    return builder.bitcast(locate(index), ir.VectorType(element, lanes).as_pointer())
 
 
 @intrinsic(prefer_literal=True)

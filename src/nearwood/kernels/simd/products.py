@@ -15,11 +15,11 @@ PRODUCT_ROWS = 8 if _WORDS == 16 else 2  # as many as leave all the sums in regi
 
 
 @intrinsic(prefer_literal=True)
-def dot_products(_: Any, left: Any, first: Any, right: Any, lanes: Any, out: Any) -> Any:
+def dot_products(_: Any, left: Any, first: Any, right: Any, lanes: Any, out: Any, to: Any) -> Any:
     """Multiply `PRODUCT_ROWS` columns of one panel by all `lanes` columns of another.
 
     A panel is `(array, number)`, of `array[number, row, column]`, and each of its int32 entries
-    is two int16. `out[i * lanes + j]` is for the columns `first + i` of `left` and `j` of `right`.
+    is two int16. `out[to + i * lanes + j]` is for column `first + i` of `left` and `j` of `right`.
     """
     words = ir.VectorType(I32, _WORDS)
     starts = range(0, lanes.literal_value, _WORDS)
@@ -47,11 +47,11 @@ def dot_products(_: Any, left: Any, first: Any, right: Any, lanes: Any, out: Any
                     builder.store(_add_products(builder, builder.load(total), spread, piece), total)
         for at, total in enumerate(total for row_of_sums in sums for total in row_of_sums):
             target = address_of(
-                context, builder, (out, types.int64), (values[4], I64(at * _WORDS)), _WORDS
+                context, builder, (out, types.int64), (values[4], builder.add(values[5], I64(at * _WORDS))), _WORDS
             )
             builder.store(builder.load(total), target, align=1)
 
-    return types.void(left, types.int64, right, lanes, out), emit
+    return types.void(left, types.int64, right, lanes, out, types.int64), emit
 
 
 def _add_products(builder: Any, total: Any, left: Any, right: Any) -> Any:
