@@ -12,17 +12,17 @@ from nearwood import KDTree, scanning
 @pytest.fixture
 def scans(monkeypatch):
     """For each scan, how many queries it left to the tree."""
-    left_over, search = [], scanning.search
+    left_over, search = [], scanning.nearest
 
     def record(*arguments):
         left_over.append(len(unproven := search(*arguments)))
         return unproven
 
-    monkeypatch.setattr(scanning, "search", record)
+    monkeypatch.setattr(scanning, "nearest", record)
     return left_over
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(
     st.integers(0, 2**32),
     st.sampled_from(oracle.SHAPES),
@@ -42,6 +42,10 @@ def test_a_forced_scan_is_exact(seed, shape, d, k, scale, metric):
         oracle.assert_same(tree.query(x, k), oracle.nearest(distances, k))
         expected = oracle.nearest(distances, k, eligible=allowed & (distances <= reach[:, None]))
         oracle.assert_same(tree.query(x, k, max_distance=reach, allowed=allowed), expected)
+        is_match = distances <= reach[:, None]
+        oracle.assert_matches(tree.query_radius(x, reach), is_match, tree.indices, distances)
+        within = np.triu(oracle.scan(tree, both[45:]) <= reach[0], 1)
+        assert len(tree.pairs(reach[0]).i) == within.sum()
 
 
 @pytest.mark.parametrize(("dtype", "offset"), [(np.float64, 5e9), (np.float32, 100)])

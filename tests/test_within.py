@@ -59,6 +59,10 @@ def test_pairs_equal_a_full_scan(metric, seed, shape, n, d, is_alone):
     np.testing.assert_array_equal(found[order], distances[within[0]])
     assert tree.count_pairs(radii, other).tolist() == [mask.sum() for mask in within]
 
+    assert tree.count_pairs(radii[0], other) == within[0].sum()
+    bins = tree.count_pairs(np.sort(radii), other, cumulative=False)
+    assert bins.cumsum().tolist() == sorted(mask.sum() for mask in within)
+
     ours, theirs = rng.random(n), rng.random(150)
     products = np.outer(ours, ours if is_alone else theirs)
     weighed = tree.count_pairs(radii, other, weights=ours if is_alone else (ours, theirs))
@@ -128,6 +132,23 @@ def test_threads_and_slabs_change_nothing(rng):
     oracle.assert_same((one.distances, one.indices), (three.distances, three.indices))
     distances = oracle.scan(tree, x[-50:])
     np.testing.assert_array_equal(one.counts[-50:], (distances <= radii[-50:, None]).sum(axis=1))
+
+
+@pytest.mark.parametrize("distances", [True, False])
+@pytest.mark.parametrize("r", [0, 0.05, 0.9])
+def test_one_query_alone_with_few_matches_or_many(r, distances, rng):
+    tree, x = KDTree(rng.random((20_000, 2))), rng.random((1, 2))
+    tree.insert(rng.random((5, 2)))
+    measured = oracle.scan(tree, x)
+    found = tree.query_radius(x[0], r, distances=distances)
+    oracle.assert_matches(found, measured <= r, tree.indices, measured if distances else None)
+    assert tree.count_radius(x[0], r) == found.counts[0]
+
+
+def test_threads_do_not_change_weighted_sums(rng):
+    tree, weights = KDTree(rng.random((9000, 2))), rng.random(9000)
+    one, three = (tree.count_pairs([0.3, 0.1], weights=weights, workers=n) for n in (1, 3))
+    assert one.tolist() == three.tolist()
 
 
 def test_matches_read_as_a_list_and_as_a_sparse_array():

@@ -79,19 +79,14 @@ def radii_of(radii: Array, rows: slice) -> Array:
     return radii if len(radii) == 1 else radii[rows]
 
 
-def list_sizes(k: int, stored: int) -> tuple[int, int]:
-    """The `limit` and the `room` of a `NearestK`."""
-    limit = k + k // 2 + 16
-    return limit, min(limit, stored) + 2 * BLOCK + TILE
-
-
-def nearest_collector(out: Neighbors, stored: int, shrink: float) -> Any:
+def nearest_collector(out: Neighbors, stored: int, shrink: float, lanes: int = LANES) -> Any:
     """A collector, with its scratch space, that fills `out` from at most `stored` points."""
     count, k = out.indices.shape
     if k == 1:
         return Nearest(*out, shrink)
-    limit, room = list_sizes(k, stored)
-    length = room * min(count, LANES)
+    limit = k + k // 2 + 16
+    room = min(limit, stored) + 2 * BLOCK + TILE
+    length = room * min(count, lanes)
     lists = Points(np.empty((2, length)), np.empty(length, np.int32))
     return NearestK(*out, shrink, lists, limit, room)
 

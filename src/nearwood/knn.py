@@ -30,8 +30,8 @@ def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     is_plain = k <= single.LARGEST_K and not eps and not len(allowed)
     if x.size == x.shape[-1] and is_plain and snapshot.size and snapshot.plan.metric.compiled:
         if x.ndim == 1:
-            return single.nearest(snapshot, x, k, radii, workers)
-        found = single.nearest(snapshot, x.ravel(), k, radii, workers)
+            return single.nearest(snapshot, x, k, radii.item(), workers)
+        found = single.nearest(snapshot, x.ravel(), k, radii.item(), workers)
     else:
         found = _nearest_to_rows(snapshot, x.reshape(-1, x.shape[-1]), request)
     shape = (*x.shape[:-1], k)
@@ -89,10 +89,8 @@ def _search(
 
     collector = functools.partial(batches.nearest_collector, out, segment.size, shrink)
     runs = [range(count)]
-    may_scan = len(batch.queries) >= scanning.FEWEST_AXES and count >= scanning.FEWEST_QUERIES
-    if may_scan and scanning.pays(segment, metric.compiled, batch, count, k, shrink):
-        unproven = scanning.search(segment, metric.compiled, batch, out, request.workers)
-        runs = _runs(unproven)
+    if scanning.pays(segment, metric.compiled, batch, count, k, shrink):
+        runs = _runs(scanning.nearest(segment, metric.compiled, batch, out, request.workers))
     for turns in runs:
         batches.run(segment.tree, metric.compiled, collector, batch, turns, request.workers)
 

@@ -62,7 +62,8 @@ class Metric:
             return rows
         charted = rows.astype(np.float64)
         for column, start, length in zip(charted.T, *wrapping, strict=True):
-            if length < math.inf:
+            # One point is checked in Python, which is quicker than any call to NumPy.
+            if length < math.inf and not (len(rows) == 1 and start <= column[0] < start + length):
                 outside = (column < start) | (column >= start + length)
                 turned = np.mod(column[outside], length)
                 column[outside] = np.where(turned >= start + length, turned - length, turned)

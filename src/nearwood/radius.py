@@ -6,56 +6,65 @@ in the caller's order, and one that cannot fit is refused before any of it exist
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from . import batches, inputs, pysearch, single, threads
+from . import batches, inputs, pysearch, scanning, single, threads
 from .kernels import distances, lists
-from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points, Tree
+from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points
 from .kernels.traverse import Batch
 from .kernels.within import Count, Gather
 from .metrics import Metric
 from .results import Matches, offsets_of
+from .segment import Segment
 from .snapshot import Snapshot
 
 _SORTED_PER_CALL = 2**18
 
 
 class Search:
-    """Batches of queries, each with the rows that it answers, against some trees."""
+    """Batches of queries, each with the rows that it answers, against some segments."""
 
     def __init__(
-        self, trees: Sequence[Tree], metric: Any, slabs: list[tuple[slice, Batch]], workers: int
+        self,
+        segments: Sequence[Segment],
+        metric: Any,
+        slabs: list[tuple[slice, Batch]],
+        workers: int,
     ) -> None:
-        self.trees, self.metric, self.slabs, self.workers = trees, metric, slabs, workers
-        self.rows = slabs[-1][0].stop if slabs else 0
+        self._metric, self._workers, self._rows = metric, workers, slabs[-1][0].stop
+        self._parts = [
+            (rows, batch, segment, scanning.pays(segment, metric, batch, rows.stop - rows.start))
+            for rows, batch in slabs
+            for segment in segments
+        ]
 
     def count(self) -> Array:
-        counts = np.zeros(self.rows, np.int64)
-        self.run(Count, counts)
+        counts = np.zeros(self._rows, np.int64)
+        self._run(lambda by_row, _=LANES: Count(by_row), counts)
         return counts
 
-    def gather(self, index_limit: int, with_distances: bool = True, spare: int = 0) -> Matches:
+    def gather(self, index_limit: int, with_distances: bool, spare: int = 0) -> Matches:
         """`spare` is how many more bytes the caller will need for each match."""
         offsets = offsets_of(self.count())
         indices, measured = batches.allocate_matches(int(offsets[-1]), with_distances, spare)
+
+        def collector(cursors: Array, lanes: int = LANES) -> Gather:
+            return Gather(cursors, indices, measured, *batches.stage(lanes))
+
         if len(indices):
-            self.run(
-                lambda cursors: Gather(cursors, indices, measured, *batches.stage(LANES)),
-                offsets[:-1].copy(),
-            )
+            self._run(collector, offsets[:-1].copy())
         return Matches(indices, measured if with_distances else None, offsets, index_limit)
 
-    def run(self, collector: Any, by_row: Array) -> None:
-        """Search with the collectors `collector(by_row[rows])`."""
-        for rows, batch in self.slabs:
-            make = functools.partial(collector, by_row[rows])
-            for tree in self.trees:
-                batches.run(
-                    tree, self.metric, make, batch, range(rows.stop - rows.start), self.workers
-                )
+    def _run(self, collector: Callable[..., Any], by_row: Array) -> None:
+        for rows, batch, segment, is_scanned in self._parts:
+            make, count = functools.partial(collector, by_row[rows]), rows.stop - rows.start
+            if is_scanned:
+                scanning.run(segment, self._metric, make, batch, count, self._workers)
+            else:
+                batches.run(segment.tree, self._metric, make, batch, range(count), self._workers)
 
 
 def _arranged(x: Array, radii: Array, stored: int, workers: int) -> list[tuple[slice, Batch]]:
@@ -68,15 +77,14 @@ def _arranged(x: Array, radii: Array, stored: int, workers: int) -> list[tuple[s
 def _search(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Search:
     metric = snapshot.plan.metric
     slabs = _arranged(batches.embedded(x, metric), radii, snapshot.size, workers)
-    trees = [segment.tree for segment in snapshot.to_search(len(x), workers)]
-    return Search(trees, metric.compiled, slabs, workers)
+    return Search(snapshot.to_search(len(x), workers), metric.compiled, slabs, workers)
 
 
 def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
     if snapshot.plan.metric.compiled is None:
         return pysearch.count(snapshot, x, radii)
     if len(x) == 1:
-        return np.array([single.count(snapshot, x[0], radii, workers)])
+        return np.array([single.count(snapshot, x[0], radii.item(), workers)])
     return _search(snapshot, x, radii, workers).count()
 
 
@@ -89,7 +97,7 @@ def matches(
             return found
         found = dataclasses.replace(found, distances=None)
     elif len(x) == 1:
-        indices, measured = single.within(snapshot, x[0], radii, with_distances, workers)
+        indices, measured = single.within(snapshot, x[0], radii.item(), with_distances, workers)
         found = Matches(indices, measured, np.array([0, len(indices)]), snapshot.next_index)
     else:
         found = _search(snapshot, x, radii, workers).gather(snapshot.next_index, with_distances)
@@ -144,8 +152,8 @@ def in_boxes(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Match
     plan = snapshot.plan
     corners = _corners(low, high, plan.metric)
     slabs = _arranged(corners, np.zeros(1), snapshot.size, workers)
-    trees = [part.charted(plan, workers).tree for part in snapshot.to_search(len(low), workers)]
-    return Search(trees, distances.Outside(), slabs, workers).gather(snapshot.next_index, False)
+    charts = [part.charted(plan, workers) for part in snapshot.to_search(len(low), workers)]
+    return Search(charts, distances.Outside(), slabs, workers).gather(snapshot.next_index, False)
 
 
 def _corners(low: Array, high: Array, metric: Metric) -> Array:

@@ -29,7 +29,7 @@ class Pairs(NamedTuple):
 
     i: Array
     j: Array
-    distances: Array
+    distances: Any  # None if they were not asked for
 
 
 @dataclass(eq=False, repr=False, slots=True)

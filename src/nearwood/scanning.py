@@ -1,92 +1,120 @@
-"""Choosing and driving the scan that takes over when the tree does not prune.
-
-The scan's answer is accepted only where its own bounds prove it. Other queries, such as those
-with many ties, are left to the tree.
-"""
+"""Choosing and driving the scan that takes over when the tree does not prune."""
 
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from . import batches, threads
 from .kernels import distances, scan, traverse
-from .kernels.layout import BLOCK, LANES, MISSING, Array, Points
-from .kernels.traverse import Batch, Packet
-from .results import Neighbors
+from .kernels.layout import BLOCK, LANES, MISSING, Array, Points, Tree
+from .kernels.traverse import Batch
+from .kernels.within import Count
+from .results import Neighbors, no_neighbors
 from .segment import IDENTITY, Segment
 from .static import StaticTree
 
-FEWEST_AXES = 7
-FEWEST_QUERIES = 16
-
+_FEWEST_AXES = 7
+_FEWEST_QUERIES = 16
 _TRIALS = 4
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
-_PRODUCTS_PER_CALL = 3 * 10**10
+_MOST_PER_GROUP = 512
+_PRODUCTS_PER_CALL = 2 * 10**10
 
 
 def pays(
-    segment: Segment, metric: distances.Metric, batch: Batch, count: int, k: int, shrink: float
+    segment: Segment,
+    metric: distances.Metric,
+    batch: Batch,
+    count: int,
+    k: int = 0,
+    shrink: float = 1.0,
 ) -> bool:
-    """Try the tree on a few queries, for no longer than scanning for them would take."""
+    """Try the tree on a few queries, for little longer than scanning for them would take.
+
+    Without `k`, the search is for all the points within the batch's radii.
+    """
     axes = len(batch.queries)
+    if axes < _FEWEST_AXES or count < _FEWEST_QUERIES or 8 * _candidates(k) > segment.size:
+        return False
     if type(metric) not in (distances.Euclidean, distances.Cosine) or metric.period is not None:
         return False
-    if 8 * _candidates(k) > segment.size:
-        return False
     # In cycles, as measured; only their proportions matter.
-    scan_cost = segment.static.count / BLOCK * (axes / 2 + 14) + _candidates(k) * (3 * axes + 500)
-    patience = int(scan_cost / (7 * axes + 40))
-    trial = batch._replace(
-        rows=np.zeros(count, np.int32), radii=batch.radii.max(keepdims=True), patience=2 * patience
+    scan_cost = segment.static.count / BLOCK * (axes / 2 + 14)
+    scan_cost += _candidates(k) * (3 * axes + 500) if k else 0
+    even = int(scan_cost / (7 * axes + 40))  # blocks and boxes
+
+    counts, work = np.zeros(1, np.int64), 0
+    collector = (
+        batches.nearest_collector(no_neighbors(1, k), segment.size, shrink) if k else Count(counts)
     )
-    collector = batches.nearest_collector(
-        Neighbors(np.empty((1, k)), np.empty((1, k), np.int64)), segment.size, shrink
-    )
-    turns = [count * (2 * at + 1) // (2 * _TRIALS) for at in range(_TRIALS)]
-    work = sum(
-        traverse.search(segment.tree, metric, collector, trial, turn, turn + 1)[1] for turn in turns
-    )
-    return work > _TRIALS * patience
+    for turn in (count * (2 * at + 1) // (2 * _TRIALS) for at in range(_TRIALS)):
+        radius = batch.radii.take(batch.rows[turn : turn + 1], mode="clip")
+        trial = batch._replace(rows=np.zeros(count, np.int32), radii=radius, patience=2 * even)
+        work += traverse.search(segment.tree, metric, collector, trial, turn, turn + 1)[1]
+    # A scan must measure every block that has a match, just as the tree must.
+    return work - min(int(counts[0]), work // 2) > _TRIALS * even
 
 
-def search(
-    segment: Segment, metric: distances.Metric, batch: Batch, out: Neighbors, workers: int
-) -> Array:
-    """Fill in the rows of `out`. Returns the turns whose answers are not proven."""
-    (count, k), axes = out.indices.shape, len(batch.queries)
-    centre, sketch, rows = segment.static.derived(_prepare, workers)
-    queries = _sketch(Points(batch.queries, batch.rows), count, centre, workers)
-    is_proven = np.empty(count, np.bool_)
+def run(
+    segment: Segment,
+    metric: distances.Metric,
+    collector: Callable[[int], Any],
+    batch: Batch,
+    count: int,
+    workers: int,
+) -> None:
+    """`batches.run` as a scan. `collector(lanes)` makes one with scratch space for so many."""
+    sketches = _sketches(segment, batch, count, workers)
 
     def step(start: int, stop: int) -> int:
-        bounds, ids = _sift(segment, sketch, queries, batch, range(start, stop), _candidates(k))
-        found = _measure(metric, rows, batch.queries, start, ids)
-        # Every point that is not a candidate is at least as far as the last candidate's bound.
-        floor = (
-            np.sqrt(bounds[:, -1])
-            if type(metric) is distances.Euclidean
-            else np.minimum(bounds[:, -1] / 2, 2)
+        _sift(
+            segment.tree, metric, collector(stop - start), batch, sketches, range(start, stop), True
         )
+        return stop
+
+    # Here blocks may have to be measured, which takes some ten times as long.
+    threads.spread(step, 0, count, _group(segment, count, 10, _MOST_PER_GROUP, workers), workers)
+
+
+def nearest(
+    segment: Segment, metric: distances.Metric, batch: Batch, out: Neighbors, workers: int
+) -> Array:
+    """Fill in `out` from the points with the least bounds, measuring only those.
+
+    Returns the turns for which the bounds do not prove the answer, as happens with many ties.
+    """
+    (count, k), is_proven = out.indices.shape, np.empty(len(out.indices), np.bool_)
+    sketches, rows = _sketches(segment, batch, count, workers), segment.static.derived(_as_rows)
+    by_id, allowed = segment.tree._replace(indices=IDENTITY), batch.allowed
+    if len(allowed) and len(segment.tree.indices):
+        allowed = allowed[segment.tree.indices]
+    group = _group(segment, count, 1, min(_MOST_PER_GROUP, 2**15 // k), workers)
+    in_groups = np.arange(count, dtype=np.int32) % np.int32(group)
+    unlimited = batch._replace(rows=in_groups, radii=np.array([np.inf]), allowed=allowed)
+
+    def step(start: int, stop: int) -> int:
+        least = no_neighbors(stop - start, _candidates(k))
+        collector = batches.nearest_collector(least, segment.size, 1.0, stop - start)
+        _sift(by_id, distances.Metric(), collector, unlimited, sketches, range(start, stop), False)
+        measured, ids = _measure(metric, rows, batch.queries, start, least)
         answered = batch.rows[start:stop]
         radii = batch.radii.take(answered, mode="clip")
-        is_proven[start:stop] = (floor > np.minimum(found.distances[:, k - 1], radii)) | (
-            ids[:, -1] == MISSING
-        )
-        is_found = (found.distances[:, :k] <= radii[:, None]) & found.found[:, :k]
-        out.distances[answered] = np.where(is_found, found.distances[:, :k], np.inf)
-        indices = segment.indices_of(np.where(is_found, found.indices[:, :k], 0))
+        # A point that is not a candidate is at least as far as the last candidate's bound.
+        floor = least.distances[:, -1]
+        floor = np.sqrt(floor) if type(metric) is distances.Euclidean else np.minimum(floor / 2, 2)
+        is_proven[start:stop] = (floor > np.minimum(measured[:, k - 1], radii)) | ~least.found[
+            :, -1
+        ]
+        is_found = (measured[:, :k] <= radii[:, None]) & (ids[:, :k] != MISSING)
+        indices = segment.indices_of(np.where(is_found, ids[:, :k], 0))
+        out.distances[answered] = np.where(is_found, measured[:, :k], np.inf)
         out.indices[answered] = np.where(is_found, indices, MISSING)
         return stop
 
-    most = min(
-        _GROUP_BYTES // (2 * axes),
-        _PRODUCTS_PER_CALL // (axes * segment.static.count),
-        2**15 // k,
-        512,
-    )
-    groups = math.ceil(count / max(most, BLOCK) / workers) * workers
-    threads.spread(step, 0, count, math.ceil(count / groups / LANES) * LANES, workers)
+    threads.spread(step, 0, count, group, workers)
     return np.flatnonzero(~is_proven)
 
 
@@ -94,13 +122,32 @@ def _candidates(k: int) -> int:
     return k + k // 8 + 5
 
 
-def _prepare(tree: StaticTree, workers: int) -> tuple[Array, scan.Sketch, Array]:
-    """The centre, the sketch, and the points as rows, since columns are slow to pick from."""
-    points = tree.points
-    sample = points.coords[:, : tree.count : 1 + tree.count // 255]
+def _group(segment: Segment, count: int, effort: int, most: int, workers: int) -> int:
+    """How many queries to scan for in one call: whole packets, shared evenly between threads."""
+    axes, stored = len(segment.tree.points.coords), segment.static.count
+    most = min(
+        most, _GROUP_BYTES // (2 * axes), _PRODUCTS_PER_CALL // (effort * (axes + 28) * stored)
+    )
+    groups = math.ceil(count / max(most, LANES) / workers) * workers
+    return math.ceil(count / groups / LANES) * LANES
+
+
+def _sketches(
+    segment: Segment, batch: Batch, count: int, workers: int
+) -> tuple[scan.Sketch, scan.Sketch]:
+    centre, sketch = segment.static.derived(_centre_and_sketch, workers)
+    return sketch, _sketch(Points(batch.queries, batch.rows), count, centre, workers)
+
+
+def _centre_and_sketch(tree: StaticTree, workers: int) -> tuple[Array, scan.Sketch]:
+    sample = tree.points.coords[:, : tree.count : 1 + tree.count // 255]
     centre = np.median(sample.astype(np.float64), axis=1)  # an outlier would drag a mean away
-    rows = points.coords.T if tree.is_borrowed else tree.embedded_rows()
-    return centre, _sketch(points, tree.count, centre, workers), rows
+    return centre, _sketch(tree.points, tree.count, centre, workers)
+
+
+def _as_rows(tree: StaticTree) -> Array:
+    """The points once more, since single ones are slow to pick from columns."""
+    return tree.points.coords.T if tree.is_borrowed else tree.embedded_rows()
 
 
 def _sketch(points: Points, count: int, centre: Array, workers: int) -> scan.Sketch:
@@ -114,34 +161,29 @@ def _sketch(points: Points, count: int, centre: Array, workers: int) -> scan.Ske
 
 
 def _sift(
-    segment: Segment, points: scan.Sketch, queries: scan.Sketch, batch: Batch, turns: range, k: int
-) -> Neighbors:
-    """The `k` least bounds of each query, and their points' ids."""
-    size, packets = len(turns), -(-len(turns) // LANES)
-    least = Neighbors(np.empty((size, k)), np.empty((size, k), np.int64))
-    limit, room = batches.list_sizes(k, segment.size)
-    lists = np.empty((packets, 2, LANES * room)), np.empty((packets, LANES * room), np.int32)
-    state = np.empty((packets, traverse.STATE_FLOATS)), np.empty((packets, LANES), np.int32), np.empty((packets, LANES), np.int64)
-    sieve = scan.Sieve(*least, *lists, limit, room, *state, distances.Metric())
-    rows = np.empty(turns.stop, np.int32)
-    rows[turns.start :] = np.arange(size)
-    allowed = batch.allowed
-    if len(allowed) and len(segment.tree.indices):
-        allowed = allowed[segment.tree.indices]
-    unlimited = batch._replace(rows=rows, radii=np.array([np.inf]), allowed=allowed)
-    scan.sift(segment.tree._replace(indices=IDENTITY), (points, queries), unlimited, turns.start, turns.stop, sieve)
-    return least
+    tree: Tree,
+    metric: distances.Metric,
+    collector: Any,
+    batch: Batch,
+    sketches: tuple[scan.Sketch, scan.Sketch],
+    turns: range,
+    is_exact: bool,
+) -> None:
+    packets = -(-len(turns) // LANES)
+    ids, counts = (np.empty((packets, LANES), dtype) for dtype in (np.int32, np.int64))
+    sieve = scan.Sieve(*sketches, is_exact, np.empty((packets, traverse.STATE_FLOATS)), ids, counts)
+    scan.sift(tree, metric, collector, batch, turns.start, turns.stop, sieve)
 
 
 def _measure(
-    metric: distances.Metric, rows: Array, queries: Array, turn: int, ids: Array
+    metric: distances.Metric, rows: Array, queries: Array, turn: int, candidates: Neighbors
 ) -> Neighbors:
     """The candidates' true distances, with each row in order."""
-    size, width = ids.shape
+    ids, (size, width) = candidates.indices, candidates.indices.shape
     chosen = np.zeros((size, width + -width % BLOCK), np.int32)
-    chosen[:, :width] = np.where(ids == MISSING, 0, ids)
+    chosen[:, :width] = np.where(candidates.found, ids, 0)
     measured = np.empty(chosen.shape)
     scan.measure_chosen(metric, scan.ChosenPoints(rows.T, chosen.ravel()), queries, turn, measured)
-    measured = np.where(ids == MISSING, np.inf, measured[:, :width])
+    measured = np.where(candidates.found, measured[:, :width], np.inf)
     order = np.lexsort((ids, measured))
     return Neighbors(np.take_along_axis(measured, order, 1), np.take_along_axis(ids, order, 1))

@@ -19,6 +19,8 @@ from .snapshot import Snapshot
 
 LARGEST_K = 512
 
+_ROOM = 2**13  # for matches; a query that has more is searched twice
+
 
 class Desk:
     def __init__(self, axes: int, k: int) -> None:
@@ -37,7 +39,13 @@ class Desk:
         self.distances, self.indices = self.best.distances[0], self.best.indices[0]
         self.to_best = batches.nearest_collector(self.best, MAX_ID, 1.0)
         self.to_more = batches.nearest_collector(self.more, MAX_ID, 1.0)
-        self.counter, self.stage = Count(self.count), batches.stage(1)
+        self.counter = Count(self.count)
+
+    @functools.cached_property
+    def gathers(self) -> tuple[Gather, ...]:
+        """Without distances, and with them."""
+        room = (batches.allocate_matches(_ROOM, wanted) for wanted in (False, True))
+        return tuple(Gather(self.count, *matches, *batches.stage(1)) for matches in room)
 
 
 @functools.lru_cache(maxsize=16)
@@ -45,7 +53,7 @@ def _free_desks(axes: int, k: int) -> list[Desk]:
     return []
 
 
-def _take_desk(snapshot: Snapshot, x: Array, k: int, reach: Array) -> tuple[Desk, list[Desk]]:
+def _take_desk(snapshot: Snapshot, x: Array, k: int, reach: float) -> tuple[Desk, list[Desk]]:
     """A desk with the query on it, and the list to put it back on."""
     if not math.hypot(*x.tolist()) <= MAX_COORDINATE:
         inputs.check_coordinates(x[None], "x")
@@ -57,16 +65,16 @@ def _take_desk(snapshot: Snapshot, x: Array, k: int, reach: Array) -> tuple[Desk
     except IndexError:
         desk = Desk(len(x), k)
     desk.query[...] = x
-    desk.radius[0] = reach[0]
+    desk.radius[0] = reach
     return desk, free
 
 
-def nearest(snapshot: Snapshot, x: Array, k: int, reach: Array, workers: int) -> Neighbors:
+def nearest(snapshot: Snapshot, x: Array, k: int, reach: float, workers: int) -> Neighbors:
     desk, free = _take_desk(snapshot, x, k, reach)
     metric, segments = snapshot.plan.metric.compiled, snapshot.to_search(1, workers)
     traverse.search(segments[0].tree, metric, desk.to_best, desk.batch, 0, 1)
     for segment in segments[1:]:
-        desk.radius[0] = min(desk.distances[-1], reach[0])
+        desk.radius[0] = min(desk.distances[-1], reach)
         traverse.search(segment.tree, metric, desk.to_more, desk.batch, 0, 1)
         if desk.more.distances[0, 0] < math.inf:
             lists.merge(*desk.best, *desk.more)
@@ -75,7 +83,7 @@ def nearest(snapshot: Snapshot, x: Array, k: int, reach: Array, workers: int) ->
     return found
 
 
-def count(snapshot: Snapshot, x: Array, reach: Array, workers: int) -> int:
+def count(snapshot: Snapshot, x: Array, reach: float, workers: int) -> int:
     desk, free = _take_desk(snapshot, x, 1, reach)
     found = _run(snapshot, desk, desk.counter, workers)
     free.append(desk)
@@ -83,14 +91,18 @@ def count(snapshot: Snapshot, x: Array, reach: Array, workers: int) -> int:
 
 
 def within(
-    snapshot: Snapshot, x: Array, reach: Array, with_distances: bool, workers: int
+    snapshot: Snapshot, x: Array, reach: float, with_distances: bool, workers: int
 ) -> tuple[Array, Array | None]:
     """The matches' indices and distances."""
     desk, free = _take_desk(snapshot, x, 1, reach)
-    size = _run(snapshot, desk, desk.counter, workers)
-    indices, distances = batches.allocate_matches(size, with_distances)
-    if size:
-        _run(snapshot, desk, Gather(desk.count, indices, distances, *desk.stage), workers)
+    gather = desk.gathers[with_distances]
+    size = _run(snapshot, desk, gather, workers)
+    if size <= _ROOM:
+        indices = gather.indices[:size].copy()
+        distances = gather.distances[:size].copy() if with_distances else None
+    else:
+        indices, distances = batches.allocate_matches(size, with_distances)
+        _run(snapshot, desk, gather._replace(indices=indices, distances=distances), workers)
     free.append(desk)
     return indices, distances if with_distances else None
 

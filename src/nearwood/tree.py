@@ -309,11 +309,16 @@ class KDTree:
         return radius.in_boxes(self._snapshot, corners[0], corners[1], self._threads(workers))
 
     def pairs(
-        self, r: float, other: "KDTree | None" = None, *, workers: int | None = None
+        self,
+        r: float,
+        other: "KDTree | None" = None,
+        *,
+        distances: bool = True,
+        workers: int | None = None,
     ) -> Pairs:
         """The pairs at most `r` apart: each once with `i < j`, or with `j` from `other`."""
-        ours, theirs = self._sides(other)
-        return pairs.find(ours, theirs, inputs.radii(r, "r", ()), self._threads(workers))
+        (ours, theirs), radii = self._sides(other), inputs.radii(r, "r", ())
+        return pairs.find(ours, theirs, radii, bool(distances), self._threads(workers))
 
     def count_pairs(
         self,
@@ -321,12 +326,14 @@ class KDTree:
         other: "KDTree | None" = None,
         *,
         weights: Any = None,
+        cumulative: bool = True,
         workers: int | None = None,
     ) -> Array:
         """How many of `pairs` lie within each radius, shaped like `radii`.
 
         `weights` has a number for each of `tree.indices`, and is a pair of such arrays if there
         is an `other` tree. A pair of points then counts as the product of their weights.
+        Unless `cumulative`, a pair counts only for the least radius that it is within.
         """
         ours, theirs = self._sides(other)
         shape = inputs.reals(radii, "radii").shape
@@ -340,7 +347,10 @@ class KDTree:
                 inputs.weights(weights[1], (theirs or ours).size),
             )
         flat = inputs.radii(radii, "radii", shape)
-        return pairs.count(ours, theirs, flat, weights, self._threads(workers)).reshape(shape)[()]
+        order = np.argsort(flat, kind="stable")
+        bins = pairs.count(ours, theirs, flat[order], weights, self._threads(workers))
+        bins[order] = bins.cumsum() if cumulative else bins.copy()
+        return bins.reshape(shape)[()]
 
     # Learning
 

@@ -101,16 +101,3 @@ def fit_boxes(points: Points, nodes: Array, boxes: Array, first: int, last: int)
             live = first_lanes(end - position, BLOCK)
             ids = where(live, load(points.ids, position, BLOCK), MAX_ID)
             node.lowest_id = minimum(node.lowest_id, lowest(ids))
-
-
-@kernel
-def weigh_nodes(nodes: Array, weights: Array, node_weights: Array) -> None:
-    """Sum, for each node, the weights that its points have by position."""
-    for at in range(len(nodes) - 1, -1, -1):
-        node, weight = nodes[at], 0.0
-        if node.right:
-            weight = node_weights[at + 1] + node_weights[at + node.right]
-        else:
-            for position in range(node.start, node.end):
-                weight += weights[position]
-        node_weights[at] = weight

@@ -210,6 +210,12 @@ def boundary(metric: Metric, radius: float) -> float:
 
 
 @kernel
+def boundaries(metric: Metric, radii: Array, limits: Array) -> None:
+    for at in range(len(radii)):
+        limits[at] = boundary(metric, radii[at])
+
+
+@kernel
 def measure_pairs(metric: Metric, a: Array, b: Points, distances: Array) -> None:
     """The distance between each column of `a` and the same column of `b`, in whole blocks."""
     for start in range(0, len(distances), BLOCK):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .distances import loosen, reduce, report
-from .jit import inline, subroutine
+from .jit import inline
 from .layout import BLOCK, LANES, MAX_ID, MISSING, Array, Points, index_of
 from .simd import (
     Vector,
@@ -32,7 +32,6 @@ from .split import extent
 from .traverse import Packet, row_of
 
 _LEVELS = 16
-FIN = 16
 
 
 class Nearest(NamedTuple):
@@ -103,23 +102,26 @@ class NearestK(NamedTuple):
         hits = live & bits(reduced <= bound)
         if packet.worst_id[lane] != MAX_ID:
             hits &= bits(reduced < packet.worst[lane]) | bits(ids < packet.worst_id[lane])
-        end = lane * self.room + packet.held[lane]
+        _, end = _list(self, packet, lane)
         append(self.lists.coords, (1, end), reduced, hits)
         append(self.lists.ids, end, ids, hits)
         packet.held[lane] += lane_count(hits)
 
     def review(self, packet: Packet) -> None:
         is_bounded = load(packet.bound, 0, LANES) < np.inf
-        due = bits(load(packet.held, 0, LANES) >= where(is_bounded, self.limit, self.distances.shape[1]))
+        due = bits(
+            load(packet.held, 0, LANES) >= where(is_bounded, self.limit, self.distances.shape[1])
+        )
         if due:
             _tighten(self, packet, due)
 
     def finish(self, packet: Packet, size: int) -> None:
         k, (coords, ids) = self.distances.shape[1], self.lists
-        _tighten(self, packet, bits(load(packet.held, 0, LANES) > k + FIN))
+        _tighten(self, packet, bits(load(packet.held, 0, LANES) > k + _LEVELS))
         _sort(self, packet, first_lanes(size, LANES))
         for lane in range(size):
-            row, start, found = row_of(packet, lane), lane * self.room, minimum(packet.held[lane], k)
+            row, (start, end) = row_of(packet, lane), _list(self, packet, lane)
+            found = minimum(end - start, k)
             while found and coords[0, start + found - 1] > packet.radius[lane]:
                 found -= 1
             for rank in range(found):
@@ -155,24 +157,25 @@ def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
 
     Each step is done for all the lanes before the next, so that the CPU can overlap them.
     """
-    (coords, ids), k, room = collector.lists, collector.distances.shape[1], collector.room
+    (coords, ids), k = collector.lists, collector.distances.shape[1]
     lows, bounds = stack_array(LANES, np.float64), stack_array(LANES, np.float64)
     for lane in each_lane(lanes):
-        end = lane * room + packet.held[lane]
-        lows[lane], bounds[lane] = extent(collector.lists, 1, lane * room, end)
+        start, end = _list(collector, packet, lane)
+        lows[lane], bounds[lane] = extent(collector.lists, 1, start, end)
         store(coords, (1, end), splat(np.inf, 8))
 
     steps = cast(lane_numbers(_LEVELS) + 1, np.float64) * (1.0 / _LEVELS)
     for lane in each_lane(lanes):
         levels, counts = lows[lane] + (bounds[lane] - lows[lane]) * steps, splat(0.0, _LEVELS)
-        for at in range(lane * room, lane * room + packet.held[lane], 8):
+        start, end = _list(collector, packet, lane)
+        for at in range(start, end, 8):
             counts += count_below(levels, coords, (1, at), 8)
         bounds[lane] = loosen(packet.metric, lowest(where(counts >= k, levels, bounds[lane])))
 
     crowded = 0  # the lanes with too many ties for the levels to tell apart
     for lane in each_lane(lanes):
-        start = kept = lane * room
-        end = start + packet.held[lane]
+        start, end = _list(collector, packet, lane)
+        kept = start
         for at in range(start, end, BLOCK):
             reduced, some_ids = load(coords, (1, at), BLOCK), load(ids, at, BLOCK)
             hits = bits(reduced <= bounds[lane]) & first_lanes(end - at, BLOCK)
@@ -186,7 +189,7 @@ def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
     if crowded:
         _sort(collector, packet, crowded)
     for lane in each_lane(crowded):
-        last, packet.held[lane] = lane * room + k - 1, k
+        last, packet.held[lane] = _list(collector, packet, lane)[0] + k - 1, k
         packet.worst[lane], packet.worst_id[lane] = coords[1, last], ids[last]
         bound = loosen(packet.metric, coords[1, last])
         packet.bound[lane] = minimum(bound * collector.shrink, packet.bound[lane])
@@ -194,9 +197,18 @@ def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
 
 @inline
 def _sort(collector: NearestK, packet: Packet, lanes: int) -> None:
-    lists, room = collector.lists, collector.room
+    lists = collector.lists
     for lane in each_lane(lanes):
-        for at in range(lane * room, lane * room + packet.held[lane], 8):
+        start, end = _list(collector, packet, lane)
+        for at in range(start, end, 8):
             store(lists.coords, (0, at), report(packet.metric, load(lists.coords, (1, at), 8)))
     for lane in each_lane(lanes):
-        sort_first(lists, lane * room, lane * room + packet.held[lane], collector.distances.shape[1])
+        start, end = _list(collector, packet, lane)
+        sort_first(lists, start, end, collector.distances.shape[1])
+
+
+@inline
+def _list(collector: NearestK, packet: Packet, lane: int) -> tuple[int, int]:
+    """Where a lane's list starts and ends."""
+    start = (packet.slot + lane) * collector.room
+    return start, start + packet.held[lane]

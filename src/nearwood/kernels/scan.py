@@ -2,8 +2,8 @@
 
 Each point, taken from a common centre, is a length and a direction, and the direction is rounded
 to 16-bit integers. Their dot product is exact, and the rounding moves it by a known amount at
-most, so it gives a true lower bound on a squared distance. `sift` keeps the points with the least
-bounds, and `measure_chosen` measures those as any search would.
+most, so it gives a true lower bound on a squared distance. `sift` skips the blocks that those
+bounds rule out.
 """
 
 from typing import NamedTuple
@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .distances import Metric, measure, report
-from .jit import inline, kernel
+from .jit import inline, kernel, typed_by
 from .layout import BLOCK, LANES, Array, Points, Tree, block
-from .nearest import NearestK
 from .simd import (
     PRODUCT_ROWS,
     Vector,
@@ -31,7 +30,20 @@ from .simd import (
     store,
     where,
 )
-from .traverse import Batch, Packet, available, begin, collect, finish, packet_of, related, reset, review
+from .traverse import (
+    Batch,
+    Collector,
+    Packet,
+    available,
+    begin,
+    collect,
+    finish,
+    kind_of_search,
+    packet_of,
+    related,
+    reset,
+    review,
+)
 from .views import BlockView
 
 _UNIT = 32_000.0  # a direction's length: rounded, it fits int16, and a dot product fits int32
@@ -47,18 +59,12 @@ class Sketch(NamedTuple):
 
 
 class Sieve(NamedTuple):
-    """The fields of a `NearestK` and of a `Packet`, for many packets at once."""
-
-    bounds: Array
-    found: Array
-    coords: Array
+    points: Sketch
+    queries: Sketch
+    is_exact: bool  # whether to collect distances, or the lower bounds in their place
+    floats: Array  # the state of each packet: see `packet_of`
     ids: Array
-    limit: int
-    room: int
-    floats: Array
-    worst_ids: Array
     counts: Array
-    metric: Metric  # one that reports the bounds as they are
 
 
 class ChosenPoints(Points):
@@ -88,22 +94,33 @@ def draw(points: Points, centre: Array, sketch: Sketch, first: int, stop: int) -
     return stop
 
 
+@typed_by(kind_of_search)
 @kernel
 def sift(
-    tree: Tree, sketches: tuple[Sketch, Sketch], batch: Batch, turn: int, stop: int, sieve: Sieve
+    tree: Tree,
+    metric: Metric,
+    collector: Collector,
+    batch: Batch,
+    turn: int,
+    stop: int,
+    sieve: Sieve,
 ) -> None:
-    """Collect the least lower bounds for the queries from `turn` to `stop`.
+    """`traverse.search` without the tree: a collector gets each block that the bounds let pass.
 
-    All their packets meet one block of points before the next, which is read from memory once.
+    All the packets meet one block of points before the next, which is read from memory once.
     """
-    points, queries = sketches
-    axes, count = len(batch.queries), tree.nodes[0].end
+    points, queries, axes, count = (
+        sieve.points,
+        sieve.queries,
+        len(batch.queries),
+        tree.nodes[0].end,
+    )
     # Rounding moves a direction by at most half a unit along each axis.
     error = _UNIT * sqrt(np.float64(axes)) + 0.25 * axes + 1.0
     keep = 1.0 - (axes + 16) * 2.0**-49  # for the rounding of floats, here and in the metric
     dots = stack_array(_TILE, np.int32)
     for first in range(turn, stop, LANES):
-        collector, packet = _packet(tree, batch, sieve, turn, first)
+        packet = _packet(tree, metric, batch, first, first - turn, sieve)
         reset(packet, minimum(LANES, stop - first))
         begin(collector, packet, minimum(LANES, stop - first))
     for start in range(0, count, BLOCK):
@@ -111,32 +128,35 @@ def sift(
         lengths = load(points.lengths, start, BLOCK)
         squares, factors = lengths * lengths * keep - _UNDERFLOW, lengths * (2.0 / _UNIT**2)
         for first in range(turn, stop, LANES):
+            panels = (queries.directions, first // BLOCK), (points.directions, start // BLOCK)
             for row in range(0, LANES, PRODUCT_ROWS):
-                panels = (queries.directions, first // BLOCK), (points.directions, start // BLOCK)
-                dot_products(panels[0], (first % BLOCK) + row, panels[1], BLOCK, dots, row * BLOCK)
-            collector, packet = _packet(tree, batch, sieve, turn, first)
-            is_changed = False
+                dot_products(panels[0], first % BLOCK + row, panels[1], BLOCK, dots, row * BLOCK)
+            packet, is_changed = _packet(tree, metric, batch, first, first - turn, sieve), False
             for lane in range(minimum(LANES, stop - first)):
                 length = queries.lengths[first + lane]
                 most = cast(load(dots, lane * BLOCK, BLOCK), np.float64) + error
                 least = squares + length * length * keep - factors * length * most
                 if bits(least <= packet.bound[lane]):
-                    live, is_changed = present & related(batch, first + lane, start), True
-                    collect(collector, packet, lane, start, maximum(least, 0.0), live)
+                    live = present & related(batch, first + lane, start)
+                    reduced, is_changed = maximum(least, 0.0), True
+                    if sieve.is_exact and live:
+                        reduced = measure(
+                            metric, BlockView(tree.points, start, batch.queries, first + lane)
+                        )
+                    collect(collector, packet, lane, start, reduced, live)
             if is_changed:
                 review(collector, packet)
     for first in range(turn, stop, LANES):
-        collector, packet = _packet(tree, batch, sieve, turn, first)
+        packet = _packet(tree, metric, batch, first, first - turn, sieve)
         finish(collector, packet, minimum(LANES, stop - first))
 
 
 @inline
-def _packet(tree: Tree, batch: Batch, sieve: Sieve, turn: int, first: int) -> tuple[NearestK, Packet]:
-    number = (first - turn) // LANES
-    lists = Points(sieve.coords[number], sieve.ids[number])
-    collector = NearestK(sieve.bounds, sieve.found, 1.0, lists, sieve.limit, sieve.room)
-    state = sieve.floats[number], sieve.worst_ids[number], sieve.counts[number]
-    return collector, packet_of(tree, sieve.metric, batch, first, *state)
+def _packet(tree: Tree, metric: Metric, batch: Batch, turn: int, slot: int, sieve: Sieve) -> Packet:
+    at = slot // LANES
+    return packet_of(
+        tree, metric, batch, turn, slot, sieve.floats[at], sieve.ids[at], sieve.counts[at]
+    )
 
 
 @kernel

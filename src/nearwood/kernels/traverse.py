@@ -13,7 +13,18 @@ from numba import int64
 from .distances import Metric, measure
 from .jit import inline, kernel, method, typed_by
 from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, MISSING, Array, Tree, index_of
-from .simd import Vector, bits, each_lane, first_lanes, load, minimum, prefetch, splat, stack_array, store
+from .simd import (
+    Vector,
+    bits,
+    each_lane,
+    first_lanes,
+    load,
+    minimum,
+    prefetch,
+    splat,
+    stack_array,
+    store,
+)
 from .views import BlockView, NearView
 
 Collector: TypeAlias = Any
@@ -46,6 +57,7 @@ class Packet(NamedTuple):
     metric: Metric
     batch: Batch
     turn: int
+    slot: int  # the number of its first lane in the collector's scratch space
     radius: Array
     bound: Array  # nothing beyond this reduced distance matters
     worst: Array  # nor does a point this far or farther ...
@@ -82,11 +94,18 @@ def finish(collector: Collector, packet: Packet, size: int) -> None:
 
 @inline
 def packet_of(
-    tree: Tree, metric: Metric, batch: Batch, turn: int, floats: Array, ids: Array, counts: Array
+    tree: Tree,
+    metric: Metric,
+    batch: Batch,
+    turn: int,
+    slot: int,
+    floats: Array,
+    ids: Array,
+    counts: Array,
 ) -> Packet:
     """A packet whose state is in `STATE_FLOATS` floats, and in an id and a count for each lane."""
     radius, bound, worst = floats[:LANES], floats[LANES : 2 * LANES], floats[2 * LANES :]
-    return Packet(tree, metric, batch, turn, radius, bound, worst, ids, counts)
+    return Packet(tree, metric, batch, turn, slot, radius, bound, worst, ids, counts)
 
 
 @inline
@@ -104,14 +123,14 @@ def row_of(packet: Packet, lane: int) -> int:
     return packet.batch.rows[packet.turn + lane]
 
 
-def _kind(tree: Tree, metric: Metric, collector: Collector, *_: Any) -> Any:
+def kind_of_search(tree: Tree, metric: Metric, collector: Collector, *_: Any) -> Any:
     """Every other array is contiguous and has the one dtype that its role calls for."""
     coords = tree.points.coords
     storage = type(tree.points), coords.itemsize, coords.flags.num
     return storage, type(metric), metric.period is None, type(collector)
 
 
-@typed_by(_kind)
+@typed_by(kind_of_search)
 @kernel
 def search(
     tree: Tree, metric: Metric, collector: Collector, batch: Batch, turn: int, stop: int
@@ -123,7 +142,7 @@ def search(
     work = 0
     while turn < stop and work * (len(batch.queries) + 16) < _WORK_PER_CALL:
         floats, ids = stack_array(STATE_FLOATS, np.float64), stack_array(LANES, np.int32)
-        packet = packet_of(tree, metric, batch, turn, floats, ids, stack_array(LANES, np.int64))
+        packet = packet_of(tree, metric, batch, turn, 0, floats, ids, stack_array(LANES, np.int64))
         size = minimum(LANES, stop - turn)
         reset(packet, size)
         begin(collector, packet, size)

@@ -14,9 +14,9 @@ from .simd import (
     first_lanes,
     lane_count,
     load,
+    minimum,
     splat,
     store,
-    total,
     where,
 )
 from .traverse import LATER_POINTS, Packet, row_of
@@ -52,39 +52,11 @@ class Count(NamedTuple):
             self.counts[row_of(packet, lane)] += packet.held[lane]
 
 
-class Weigh(NamedTuple):
-    """Sums the matches' weights, in `worst`."""
-
-    sums: Array  # by row
-    weights: Array  # by position, padded
-    node_weights: Array
-
-    def begin(self, packet: Packet, size: int) -> None:
-        _set_bounds(packet, size)
-        store(packet.worst, 0, splat(0.0, LANES))
-
-    def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
-        lanes, whole = _divide(packet, at, lanes, load(packet.held, 0, LANES))
-        if whole:
-            sums = load(packet.worst, 0, LANES)
-            store(packet.worst, 0, where(whole, sums + self.node_weights[at], sums))
-        return lanes
-
-    def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
-        hits = live & bits(reduced <= packet.bound[lane])
-        packet.held[lane] += lane_count(hits)
-        packet.worst[lane] += total(where(hits, load(self.weights, start, BLOCK), 0.0))
-
-    def review(self, packet: Packet) -> None:
-        pass
-
-    def finish(self, packet: Packet, size: int) -> None:
-        for lane in range(size):
-            self.sums[row_of(packet, lane)] = packet.worst[lane]
-
-
 class Gather(NamedTuple):
-    """Writes out the matches that `Count` has made room for."""
+    """Writes out the matches that `Count` has made room for.
+
+    Once `indices` is full, it only counts.
+    """
 
     cursors: Array  # by row: where its next match goes
     indices: Array
@@ -102,14 +74,14 @@ class Gather(NamedTuple):
         for lane in each_lane(whole):
             row = row_of(packet, lane)
             shift = self.cursors[row] - node.start
-            for position in range(node.start, node.end):
+            for position in range(node.start, minimum(node.end, len(self.indices) - shift)):
                 self.indices[shift + position] = index_of(tree, tree.points.ids[position])
             self.cursors[row] = shift + node.end
         return lanes
 
     def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
         hits = live & bits(reduced <= packet.bound[lane])
-        end = lane * STAGE_ROOM + packet.held[lane]
+        end = (packet.slot + lane) * STAGE_ROOM + packet.held[lane]
         append(self.staged, end, reduced, hits)
         append(self.staged_ids, end, load(packet.tree.points.ids, start, BLOCK), hits)
         packet.held[lane] += lane_count(hits)
@@ -126,8 +98,10 @@ class Gather(NamedTuple):
 @inline
 def _write_out(gather: Gather, packet: Packet, lane: int) -> None:
     row = row_of(packet, lane)
-    start = lane * STAGE_ROOM
+    start = (packet.slot + lane) * STAGE_ROOM
     end, shift = start + packet.held[lane], gather.cursors[row] - start
+    gather.cursors[row], packet.held[lane] = shift + end, 0
+    end = minimum(end, len(gather.indices) - shift)
     for at in range(start, end):
         gather.indices[shift + at] = index_of(packet.tree, gather.staged_ids[at])
     if len(gather.distances):
@@ -136,7 +110,6 @@ def _write_out(gather: Gather, packet: Packet, lane: int) -> None:
             store(gather.staged, at, report(packet.metric, reduced))
         for at in range(start, end):
             gather.distances[shift + at] = gather.staged[at]
-    gather.cursors[row], packet.held[lane] = shift + end, 0
 
 
 @inline

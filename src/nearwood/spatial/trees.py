@@ -176,7 +176,7 @@ class cKDTree:
     ) -> Any:
         """The pairs `(i, j)`, with `i < j`, at most `r` apart, as a "set" or an "ndarray"."""
         is_set = inputs.choice(output_type, "output_type", ("set", "ndarray")) == "set"
-        pairs = self._measuring(p, eps).pairs(r)
+        pairs = self._measuring(p, eps).pairs(r, distances=False)
         return containers.pair_set(pairs, self.n) if is_set else containers.pair_array(pairs)
 
     def count_neighbors(
@@ -209,12 +209,10 @@ class cKDTree:
         if other is self and (sides is None or np.array_equal(*sides)):
             # Each pair counts both ways round, and each point with itself: half the search.
             own = None if sides is None else sides[0]
-            totals = 2 * ours.count_pairs(radii, weights=own)
-            totals += self.n if own is None else own @ own
+            totals = 2 * ours.count_pairs(radii, weights=own, cumulative=cumulative)
+            totals[: None if cumulative else 1] += self.n if own is None else own @ own
         else:
-            totals = ours.count_pairs(radii, theirs, weights=sides)
-        if not cumulative:
-            totals = np.diff(totals, prepend=0)
+            totals = ours.count_pairs(radii, theirs, weights=sides, cumulative=cumulative)
         return totals if given.ndim else totals.item() if sides is None else totals[0]
 
     def sparse_distance_matrix(

@@ -5,7 +5,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
@@ -205,7 +204,9 @@ class _LaneIteratorModel(models.PrimitiveModel):
 @intrinsic
 def each_lane(_: Any, lane_set: Any) -> Any:
     """Iterate over the lanes of a set, from the lowest."""
-    return _LaneIterator()(types.int64), lambda c, b, _, values: cgutils.alloca_once_value(b, *values)
+    return _LaneIterator()(types.int64), lambda c, b, _, values: cgutils.alloca_once_value(
+        b, *values
+    )
 
 
 @lower_builtin("iternext", _LaneIterator)

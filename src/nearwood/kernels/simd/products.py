@@ -47,7 +47,11 @@ def dot_products(_: Any, left: Any, first: Any, right: Any, lanes: Any, out: Any
                     builder.store(_add_products(builder, builder.load(total), spread, piece), total)
         for at, total in enumerate(total for row_of_sums in sums for total in row_of_sums):
             target = address_of(
-                context, builder, (out, types.int64), (values[4], builder.add(values[5], I64(at * _WORDS))), _WORDS
+                context,
+                builder,
+                (out, types.int64),
+                (values[4], builder.add(values[5], I64(at * _WORDS))),
+                _WORDS,
             )
             builder.store(builder.load(total), target, align=1)
 
