@@ -32,7 +32,7 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def cases(options: Options) -> Iterator[Case]:
-    count = 200_000 if options.quick else 2_000_000
+    count = 1_000_000 if options.quick else 2_000_000
     size = data.short(count)
     with tempfile.TemporaryDirectory(prefix="nearwood-") as name:
         folder = Path(name)
@@ -42,7 +42,7 @@ def cases(options: Options) -> Iterator[Case]:
             lambda: _file_to_file(folder, count, options),
         )
         yield Case("start", "--help", _help)
-        if sys.platform != "win32":
+        if not options.quick and sys.platform != "win32":
             yield Case(
                 "peak memory",
                 f"{size} rows, {size} and {data.short(10 * count)} queries",
