@@ -1,6 +1,7 @@
 """`DistributedKDTree` and --scheduler on a real cluster of two worker processes."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import dask
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import oracle
 import psutil
@@ -86,6 +88,19 @@ def test_pieces_are_spread_and_every_search_agrees(client, rng):
     matches = one.query_radius(x, 0.1, sort=True)
     np.testing.assert_array_equal(many.count_radius(x, 0.1), matches.counts)
     np.testing.assert_array_equal(many.query_radius(x, 0.1)["index"].compute(), matches.indices)
+
+
+def test_a_result_outlives_its_tree_and_inputs(client, rng):
+    points, labels = rng.random((2000, 3)), rng.integers(3, size=2000)
+    tree = DistributedKDTree(points, labels, partition_size=500)
+    frame = dd.from_array(points, chunksize=700).persist()
+    votes = tree.classify(da.from_array(points, (700, 3)).persist())
+    matches = tree.query_radius(frame, 0)
+    del tree, frame
+    gc.collect()
+    client.submit(int).result()  # by now the scheduler has heard of anything that was released
+    np.testing.assert_array_equal(votes, KDTree(points, labels).classify(points))
+    assert matches["index"].compute().tolist() == list(range(2000))
 
 
 def test_a_nan_is_named_by_its_global_row(client, rng):

@@ -2,6 +2,7 @@
 
 try:
     import dask.array  # noqa: F401
+    import distributed  # noqa: F401
 except ImportError as error:
     raise ImportError(
         'nearwood.distributed needs the "dask" extra; in a clone, run: pip install ".[dask]"'

@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 from dask.task_spec import Alias, List, Task, TaskRef
+from distributed import futures_of
 
 Key: TypeAlias = Any
 
@@ -28,6 +29,8 @@ class Graph:
         blocks = collection.to_delayed()
         blocks = blocks.ravel() if isinstance(blocks, np.ndarray) else blocks
         self.tasks.update(blocks[0].dask)
+        # Optimising dropped the futures, and the cluster forgets data to which there is none.
+        self.tasks.update({future.key: future for future in futures_of(collection)})
         return [block.key for block in blocks]
 
     def step(self, label: str, calls: Iterable[tuple[Any, ...]]) -> list[Key]:
