@@ -74,9 +74,12 @@ def _overhead(n: int, m: int) -> str:
     with _cluster():
         lazy_points, lazy_x = _kept(_uniform(n, 0), _uniform(m, 1))
         points, x = lazy_points.compute(), lazy_x.compute()
+        build_times, size = [], min(n // WORKERS, _CHUNK)  # at full size, the default
 
         def cluster() -> Any:
-            return _kept(*DistributedKDTree(lazy_points).query(lazy_x, K))
+            tree, build_time = _timed(lambda: DistributedKDTree(lazy_points, partition_size=size))
+            build_times.append(build_time)
+            return _kept(*tree.query(lazy_x, K))
 
         def one_machine() -> Any:
             return nearwood.KDTree(points, workers=WORKERS).query(x, K)
@@ -94,14 +97,15 @@ def _overhead(n: int, m: int) -> str:
         times = [(seconds(cluster), seconds(one_machine)) for _ in range(_ROUNDS)]
     many, one = np.min(times, axis=0)
     return (
-        f"{duration(many)}: {many / one:.2f}× the time of KDTree on two threads ({duration(one)}), "
+        f"{duration(many)}, of which the build {duration(min(build_times))}: "
+        f"{many / one:.2f}× the time of KDTree on two threads ({duration(one)}), "
         f"{many / scipy_time:.2f}× that of SciPy on two ({duration(scipy_time)})"
     )
 
 
 def _visits(n: int, m: int) -> str:
     with _cluster():
-        tree = DistributedKDTree(_uniform(n, 0), partition_size=n // 10)
+        tree = DistributedKDTree(_uniform(n, 0), partition_size=min(n // 10, _CHUNK))
         mean = tree.count_visits(_uniform(m, 1), K).mean().compute()
     return f"{mean:.3f} of {len(tree.partition_sizes)} for each query"
 
