@@ -8,6 +8,8 @@ import re
 import statistics
 from pathlib import Path
 
+import llvmlite.binding
+
 from . import harness, suites
 
 
@@ -48,11 +50,14 @@ def main() -> None:
 
 
 def _prepare_libraries(workers: int) -> None:
-    """Before any is imported: equal threads for all, and each BLAS free to choose its kernels."""
+    """Before any is imported: equal threads for all, and each BLAS on this CPU's kernels."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
         os.environ[name] = str(workers)
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
+    os.environ.pop("OPENBLAS_L2_SIZE", None)
+    # Left alone, the older OpenBLAS inside faiss takes a new CPU for a very old one.
+    features = llvmlite.binding.get_host_cpu_features()
+    if features.get("avx2"):
+        os.environ["OPENBLAS_CORETYPE"] = "SkylakeX" if features.get("avx512f") else "Haswell"
 
 
 def _summarise(ratios: dict[str, dict[str, float]]) -> None:

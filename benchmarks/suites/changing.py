@@ -43,7 +43,14 @@ def _steps(stream: Array, window: int, count: int) -> Iterator[tuple[int, Array,
     """The oldest row, the new rows, and queries near points all over the window that follows."""
     for start in range(0, count * _STEP, _STEP):
         after = stream[start + _STEP : start + _STEP + window]
-        yield start, after[-_STEP:], after[:: window // _STEP] + 0.123 * after[:2].std()
+        yield start, after[-_STEP:], _near(after, _STEP)
+
+
+def _near(points: Array, count: int) -> Array:
+    """Queries among the points, moved by about their spacing."""
+    chosen = points[:: len(points) // count]
+    spacing = np.ptp(points, axis=0).max() / np.sqrt(len(points))
+    return chosen + np.random.default_rng(0).normal(0, spacing, chosen.shape)
 
 
 def _same(ours: Array, name: str, theirs: Array) -> None:
@@ -94,7 +101,7 @@ def _replaced(stream: Array, window: int, asked: int, workers: int) -> Race:
         tree.remove(np.arange(start, start + _STEP))
         if start >= window:
             stored = tree.points[tree.indices]
-            x = stored[:: window // asked] + 0.123 * stored[:2].std()
+            x = _near(stored, asked)
             pairs.append((copy.copy(tree), nearwood.KDTree(stored, workers=workers), x))
 
     def changed() -> Array:

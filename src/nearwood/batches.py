@@ -46,7 +46,7 @@ def slabs(count: int, stored: int, workers: int) -> list[slice]:
     return [slice(count * at // pieces, count * (at + 1) // pieces) for at in range(pieces)]
 
 
-def arrange(x: Array, rows: slice, workers: int) -> Points:
+def arrange(x: Array, rows: slice, stored: int, workers: int) -> Points:
     """Check some rows of `x`, and put them in the order of their turns."""
     count = rows.stop - rows.start
     try:
@@ -54,7 +54,7 @@ def arrange(x: Array, rows: slice, workers: int) -> Points:
     except inputs.BadRowError:
         inputs.check_coordinates(x, "x")
         raise
-    if count > _ORDERING.leaf_size:
+    if count > _ORDERING.leaf_size and stored > 4 * BLOCK:
         building.divide(_ORDERING, queries, count, workers)
     return queries
 

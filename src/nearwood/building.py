@@ -67,9 +67,7 @@ def divide(rule: Rule, points: Points, count: int, workers: int) -> list[Array]:
             grown[run] = nodes[:1]
             halves[run] = [Run(*half) for half in nodes[["start", "end", "depth"]][1:].tolist()]
         runs = [part for run in runs for part in halves.get(run, [run])]
-    runs.sort(
-        key=lambda run: run.start - run.end
-    )  # the largest first, so that threads end together
+    runs.sort(key=lambda run: run.start - run.end)  # large first, so that threads end together
     grown.update(zip(runs, threads.each(grow, runs, workers), strict=True))
 
     return _depth_first(root, grown, halves)

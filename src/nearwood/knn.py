@@ -48,7 +48,9 @@ def _nearest_to_rows(snapshot: Snapshot, x: Array, request: Request) -> Neighbor
     for rows in batches.slabs(count, snapshot.size, workers):
         best = Neighbors(found.distances[rows], found.indices[rows])
         radii = batches.radii_of(request.radii, rows)
-        batch = batches.batch_of(batches.arrange(x, rows, workers), radii, request.allowed)
+        batch = batches.batch_of(
+            batches.arrange(x, rows, snapshot.size, workers), radii, request.allowed
+        )
         _search(snapshot, segments[0], batch, request, best)
         for segment in segments[1:]:
             more = _allocate(*best.indices.shape)

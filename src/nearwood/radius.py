@@ -43,7 +43,7 @@ class Search:
 
     def count(self) -> Array:
         counts = np.zeros(self._rows, np.int64)
-        self._run(lambda by_row, _=LANES: Count(by_row), counts)
+        self._run(lambda rows, _=LANES: Count(counts[rows]))
         return counts
 
     def gather(self, index_limit: int, with_distances: bool, spare: int = 0) -> Matches:
@@ -51,16 +51,18 @@ class Search:
         offsets = offsets_of(self.count())
         indices, measured = batches.allocate_matches(int(offsets[-1]), with_distances, spare)
 
-        def collector(cursors: Array, lanes: int = LANES) -> Gather:
-            return Gather(cursors, indices, measured, *batches.stage(lanes))
+        cursors, ends = offsets[:-1].copy(), offsets[1:]
+
+        def collector(rows: slice, lanes: int = LANES) -> Gather:
+            return Gather(cursors[rows], ends[rows], indices, measured, *batches.stage(lanes))
 
         if len(indices):
-            self._run(collector, offsets[:-1].copy())
+            self._run(collector)
         return Matches(indices, measured if with_distances else None, offsets, index_limit)
 
-    def _run(self, collector: Callable[..., Any], by_row: Array) -> None:
+    def _run(self, collector: Callable[..., Any]) -> None:
         for rows, batch, segment, is_scanned in self._parts:
-            make, count = functools.partial(collector, by_row[rows]), rows.stop - rows.start
+            make, count = functools.partial(collector, rows), rows.stop - rows.start
             if is_scanned:
                 scanning.run(segment, self._metric, make, batch, count, self._workers)
             else:
@@ -69,7 +71,12 @@ class Search:
 
 def _arranged(x: Array, radii: Array, stored: int, workers: int) -> list[tuple[slice, Batch]]:
     return [
-        (rows, batches.batch_of(batches.arrange(x, rows, workers), batches.radii_of(radii, rows)))
+        (
+            rows,
+            batches.batch_of(
+                batches.arrange(x, rows, stored, workers), batches.radii_of(radii, rows)
+            ),
+        )
         for rows in batches.slabs(len(x), stored, workers)
     ]
 

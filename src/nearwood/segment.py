@@ -68,7 +68,7 @@ class Segment(NamedTuple):
             return Contents(self.static.rows(), indices, self.values)
         ids = self.live_ids()
         values = None if self.values is None else self.values[ids]
-        return Contents(self.static.rows(ids), self.indices_of(ids), values)
+        return Contents(self.static.rows().take(ids, axis=0), self.indices_of(ids), values)
 
     def find(self, indices: Array) -> tuple[Array, Array]:
         """Which of some indices are stored here, as a mask, and the ids of those."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from . import batches, inputs
 from .kernels import lists, traverse
-from .kernels.layout import LANES, MAX_COORDINATE, MAX_ID, Array
+from .kernels.layout import LANES, MAX_COORDINATE, MAX_ID, MISSING, Array
 from .kernels.traverse import ALL_POINTS, Batch
 from .kernels.within import Count, Gather
 from .results import Neighbors
@@ -45,7 +45,9 @@ class Desk:
     def gathers(self) -> tuple[Gather, ...]:
         """Without distances, and with them."""
         room = (batches.allocate_matches(_ROOM, wanted) for wanted in (False, True))
-        return tuple(Gather(self.count, *matches, *batches.stage(1)) for matches in room)
+        return tuple(
+            Gather(self.count, np.array([MISSING]), *matches, *batches.stage(1)) for matches in room
+        )
 
 
 @functools.lru_cache(maxsize=16)

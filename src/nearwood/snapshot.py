@@ -16,8 +16,9 @@ from .static import Plan
 Derived = TypeVar("Derived")
 
 # Searching one more segment costs about as much as rebuilding this many points:
-_COST_PER_QUERY = 8
-_COST_PER_CALL = 300
+_COST_PER_QUERY = 1
+_COST_PER_CALL = 50
+_COST_OF_ANY_REBUILD = 3000
 
 
 class Snapshot:
@@ -59,7 +60,9 @@ class Snapshot:
             return segments
         self._overhead += len(segments) * (queries * _COST_PER_QUERY + _COST_PER_CALL)
         return (
-            (self.whole(workers),) if self._overhead > self.size + 10 * _COST_PER_CALL else segments
+            (self.whole(workers),)
+            if self._overhead > self.size + _COST_OF_ANY_REBUILD
+            else segments
         )
 
     def indices(self) -> Array:

@@ -17,7 +17,7 @@ from .snapshot import Snapshot
 from .static import Plan
 
 # Builds are cheap beside searching one more tree, so segments are few and far apart in size.
-_SIZE_RATIO = 12
+_SIZE_RATIO = 8
 _SMALLEST = 256
 _MOST_REMOVED = 0.2
 _TINY_COORDINATE = 1e-130

@@ -72,3 +72,10 @@ class Tree(NamedTuple):
 @inline
 def index_of(tree: Tree, point_id: int) -> int:
     return tree.indices[point_id] if len(tree.indices) else int64(point_id)
+
+
+@inline
+def removed_from(tree: Tree, start: int) -> int:
+    """The removal marks of at least `BLOCK` positions from `start` on, in a tree that has some."""
+    word = start >> 5
+    return (int64(tree.removed[word + 1]) << 32 | int64(tree.removed[word])) >> (start & 31)

@@ -12,7 +12,7 @@ from numba import int64
 
 from .distances import Metric, measure
 from .jit import inline, kernel, method, typed_by
-from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, MISSING, Array, Tree, index_of
+from .layout import BLOCK, LANES, MAX_DEPTH, MAX_ID, MISSING, Array, Tree, index_of, removed_from
 from .simd import (
     Vector,
     bits,
@@ -231,8 +231,7 @@ def related(batch: Batch, turn: int, start: int) -> int:
 def available(tree: Tree, allowed: Array, start: int, live: int) -> int:
     """Leave out of a block the points that are removed or not allowed."""
     if len(tree.removed):
-        word = start >> 5
-        live &= ~((int64(tree.removed[word + 1]) << 32 | int64(tree.removed[word])) >> (start & 31))
+        live &= ~removed_from(tree, start)
     for lane in each_lane(live if len(allowed) else 0):
         live ^= int64(not allowed[index_of(tree, tree.points.ids[start + lane])]) << lane
     return live

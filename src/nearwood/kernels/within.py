@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .distances import boundary, measure, report
 from .jit import inline
-from .layout import BLOCK, LANES, Array, index_of
+from .layout import BLOCK, LANES, MAX_ID, Array, Tree, index_of, removed_from
 from .simd import (
     Vector,
     append,
@@ -15,6 +15,7 @@ from .simd import (
     lane_count,
     load,
     minimum,
+    prefetch,
     splat,
     store,
     where,
@@ -38,7 +39,8 @@ class Count(NamedTuple):
         node = packet.tree.nodes[at]
         if whole:
             held = load(packet.held, 0, LANES)
-            store(packet.held, 0, where(whole, held + (node.end - node.start), held))
+            size = node.end - node.start - _removed(packet.tree, node.start, node.end)
+            store(packet.held, 0, where(whole, held + size, held))
         return lanes
 
     def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
@@ -58,7 +60,8 @@ class Gather(NamedTuple):
     Once `indices` is full, it only counts.
     """
 
-    cursors: Array  # by row: where its next match goes
+    cursors: Array  # by row: where its next match goes ...
+    ends: Array  # ... and where its last one will end, so that its search can stop there
     indices: Array
     distances: Array  # empty if they are not wanted
     staged: Array  # `STAGE_ROOM` reduced distances for each lane ...
@@ -66,9 +69,19 @@ class Gather(NamedTuple):
 
     def begin(self, packet: Packet, size: int) -> None:
         _set_bounds(packet, size)
+        for lane in range(size):
+            row = row_of(packet, lane)
+            cursor = self.cursors[row]
+            packet.worst_id[lane] = minimum(self.ends[row] - cursor, MAX_ID)  # how many are to come
+            if cursor < len(self.indices):
+                prefetch(self.indices, cursor)
+            if cursor < len(self.distances):
+                prefetch(self.distances, cursor)
 
     def admit(self, packet: Packet, at: int, near: Vector, lanes: int) -> int:
-        found = splat(0, LANES) if len(self.distances) else load(packet.held, 0, LANES)
+        lanes &= bits(load(packet.worst_id, 0, LANES) > 0)
+        must_measure = len(self.distances) or len(packet.tree.removed)
+        found = splat(0, LANES) if must_measure else load(packet.held, 0, LANES)
         lanes, whole = _divide(packet, at, lanes, found)
         tree, node = packet.tree, packet.tree.nodes[at]
         for lane in each_lane(whole):
@@ -85,13 +98,14 @@ class Gather(NamedTuple):
         append(self.staged, end, reduced, hits)
         append(self.staged_ids, end, load(packet.tree.points.ids, start, BLOCK), hits)
         packet.held[lane] += lane_count(hits)
+        packet.worst_id[lane] -= lane_count(hits)
 
     def review(self, packet: Packet) -> None:
         for lane in each_lane(bits(load(packet.held, 0, LANES) >= STAGE)):
             _write_out(self, packet, lane)
 
     def finish(self, packet: Packet, size: int) -> None:
-        for lane in range(size):
+        for lane in each_lane(bits(load(packet.held, 0, LANES) > 0)):
             _write_out(self, packet, lane)
 
 
@@ -110,6 +124,14 @@ def _write_out(gather: Gather, packet: Packet, lane: int) -> None:
             store(gather.staged, at, report(packet.metric, reduced))
         for at in range(start, end):
             gather.distances[shift + at] = gather.staged[at]
+
+
+@inline
+def _removed(tree: Tree, start: int, end: int) -> int:
+    count = 0
+    for at in range(start, end if len(tree.removed) else start, BLOCK):
+        count += lane_count(removed_from(tree, at) & first_lanes(end - at, BLOCK))
+    return count
 
 
 @inline
@@ -133,7 +155,7 @@ def _divide(packet: Packet, at: int, lanes: int, found: Vector) -> tuple[int, in
     if batch.relation == LATER_POINTS:
         lanes &= first_lanes(node.end - 1 - packet.turn, LANES)
         whole &= first_lanes(node.start - packet.turn, LANES)
-    if not whole or len(tree.removed):
+    if not whole:
         return lanes, 0
     far = measure(packet.metric, FarView(tree.boxes, at, batch.queries, packet.turn))
     whole &= bits(far <= load(packet.bound, 0, LANES))
