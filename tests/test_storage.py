@@ -15,8 +15,9 @@ import pytest
 import safetensors.numpy
 
 import nearwood
-from nearwood import KDTree, container, encoding, metrics
+from nearwood import KDTree, metrics
 from nearwood.kernels.layout import BLOCK, MAX_DEPTH, NODE
+from nearwood.storage import container, encoding
 
 DATA = Path(__file__).parent / "data"
 SETTINGS = ("metric", "period", "split", "leaf_size", "columns", "dimensions", "next_index")

@@ -54,10 +54,12 @@ def check(snapshot: Snapshot, weights: Any, as_labels: bool) -> None:
         raise TypeError(f"values must be numbers to be averaged, not {snapshot.no_values.dtype}")
 
 
-def classify(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) -> Array:
+def classify(
+    snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any, workers: int = 1
+) -> Array:
     ballots = Ballots.of(neighbors, weights)
     classes, codes = _encode(snapshot, ballots.indices)
-    winners = voting.vote(ballots.offsets, codes, len(classes), ballots.weights)
+    winners = voting.vote(ballots.offsets, codes, len(classes), ballots.weights, workers=workers)
     is_lonely = winners == voting.NOBODY
     if is_lonely.any():
         classes = with_extra(classes, _fill(fill, is_lonely))
@@ -70,7 +72,9 @@ def with_extra(classes: Array, extra: Array) -> Array:
     return np.concatenate([payloads.converted(part, dtype) for part in (classes, extra)])
 
 
-def regress(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) -> Array:
+def regress(
+    snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any, _workers: int
+) -> Array:
     ballots = Ballots.of(neighbors, weights)
     if _are_few(ballots.indices, snapshot):
         targets = snapshot.values(ballots.indices)
@@ -88,14 +92,16 @@ def regress(snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any) -
 
 
 def leave_one_out(
-    snapshot: Snapshot, neighbors: Neighbors, weights: str
+    snapshot: Snapshot, neighbors: Neighbors, weights: str, workers: int
 ) -> tuple[Array, Array, Array]:
     """From each stored point's nearest others: the classes, its own, and its vote at each k."""
     ballots = Ballots.of(neighbors, weights)
     classes, own = _encode(snapshot, snapshot.indices())
     codes = own.take(_ranks(snapshot, ballots.indices))
     leaders = np.empty(len(codes), np.int64)
-    voting.vote(ballots.offsets, codes, len(classes), ballots.weights, leaders=leaders)
+    voting.vote(
+        ballots.offsets, codes, len(classes), ballots.weights, leaders=leaders, workers=workers
+    )
     return classes, own, leaders.reshape(neighbors.indices.shape)
 
 

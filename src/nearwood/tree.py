@@ -538,7 +538,9 @@ class KDTree:
         rows, shape = self._queries(x)
         k = min(inputs.positive_integer(k, "k"), max(snapshot.size, 1))
         request = self._request(snapshot, shape, k, max_distance, 0, None, workers)
-        answers = predict(snapshot, knn.nearest(snapshot, rows, request), weights, fill)
+        answers = predict(
+            snapshot, knn.nearest(snapshot, rows, request), weights, fill, request.workers
+        )
         return answers.reshape((*shape, *answers.shape[1:]))[()]
 
     def _leave_one_out(
@@ -552,7 +554,8 @@ class KDTree:
             )
         memory.require(8 * inputs.positive_integer(k, "k"), f"scores up to k={k:,}", "lower k")
         request = self._request(snapshot, (), min(k, snapshot.size - 1), math.inf, 0, None, workers)
-        return learning.leave_one_out(snapshot, knn.nearest_others(snapshot, request), weights)
+        neighbors = knn.nearest_others(snapshot, request)
+        return learning.leave_one_out(snapshot, neighbors, weights, request.workers)
 
 
 def load(path: str | os.PathLike[str], *, mmap: bool = True, workers: int | None = None) -> KDTree:

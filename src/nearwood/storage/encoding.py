@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.layout import Array
 from .container import DTYPES, require
-from .kernels.layout import Array
 
 _SCALARS = (str, int, float, bool, type(None))
 _AS_BYTES = re.compile(r"\|S\d+|<U\d+|<c8|<c16|<[mM]8(\[\w+\])?")

@@ -9,9 +9,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from . import files, memory, threads
-from .kernels.integrity import xxh64
-from .kernels.layout import Array
+from .. import files, memory, threads
+from ..kernels.integrity import xxh64
+from ..kernels.layout import Array
 
 FORMAT = "nearwood"
 VERSION = 1

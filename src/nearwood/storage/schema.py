@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from . import building, container, encoding, inputs, metrics, soundness, static
+from .. import building, inputs, metrics, static
+from ..kernels.layout import BLOCK, MISSING, NODE, Array, Points
+from ..segment import IDENTITY, Segment
+from ..snapshot import Snapshot
+from ..static import Plan, StaticTree
+from . import container, encoding, soundness
 from .container import FormatError, require
-from .kernels.layout import BLOCK, MISSING, NODE, Array, Points
-from .segment import IDENTITY, Segment
-from .snapshot import Snapshot
-from .static import Plan, StaticTree
 
 Arrays = dict[str, Array]
 

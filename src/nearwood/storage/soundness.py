@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from . import threads
+from .. import threads
+from ..kernels import integrity
+from ..kernels.layout import MAX_COORDINATE, Array
+from ..segment import Segment
+from ..static import Plan
 from .container import require
-from .kernels import integrity
-from .kernels.layout import MAX_COORDINATE, Array
-from .segment import Segment
-from .static import Plan
 
 _NODES_PER_PIECE = 2**14
 _POINTS_PER_PIECE = 2**20
