@@ -89,6 +89,7 @@ def test_predictions(name, weights, shape, X, x, rng):
     [
         np.array(["pear", "fig", "apple"]),
         np.array(["pear", "fig", "apple"], object),
+        np.array([b"pear", b"fig", b"apple"]),
         np.array([5, -1, 10**12]),
         np.array([127, -128, 0], np.int8),
         np.array([2.0, -7.0, 0.0]),
@@ -156,6 +157,26 @@ def test_zero_vectors_have_cosine_distance_one(X):
     finder = neighbors.NearestNeighbors(metric="cosine").fit(np.vstack([zero, X]))
     distances, indices = finder.kneighbors(X[:1], 201)
     assert (distances[0, -1], indices[0, -1]) == (1, 0)
+
+
+@pytest.mark.parametrize("radius", [0.01, 1.0])
+def test_a_zero_query_changes_no_other_answer(radius, X, x):
+    ours, theirs = both("NearestNeighbors", X, metric="cosine", radius=radius)
+    mixed = np.insert(x, [0, 7], 0, axis=0)
+    is_real = mixed.any(axis=1)
+    for found, alone in zip(ours.kneighbors(mixed), ours.kneighbors(x), strict=True):
+        assert_array_equal(found[is_real], alone)
+    assert ours.kneighbors(mixed)[1][0].tolist() == [0, 1, 2, 3, 4]
+    for mode in ("connectivity", "distance"):
+        graph = ours.radius_neighbors_graph(mixed, mode=mode)
+        assert_same_graph(graph, theirs.radius_neighbors_graph(mixed, mode=mode))
+        alone = ours.radius_neighbors_graph(x, mode=mode)
+        assert_array_equal(graph.toarray()[is_real], alone.toarray())
+
+
+def test_a_zero_query_skips_rows_of_no_weight(X):
+    model = neighbors.KNeighborsRegressor(2, metric="cosine")
+    assert model.fit(X[:4], [1, 2, 4, 8], [0, 1, 0, 1]).predict([[0, 0, 0]]) == 5
 
 
 def test_precomputed_distances_are_split_by_cross_validation(X, y):
@@ -284,6 +305,31 @@ def test_bagging_draws_the_same_samples(X, y, x):
     assert_allclose(ours.predict_proba(x), theirs.predict_proba(x))
 
 
+def test_a_weights_function_sees_each_copy(X, y, x):
+    def by_rank(distances):
+        return np.ones_like(distances) * [16, 8, 4, 2, 1]
+
+    ours, theirs = (
+        BaggingClassifier(module.KNeighborsClassifier(weights=by_rank), 3, random_state=0).fit(X, y)
+        for module in (neighbors, original)
+    )
+    assert_allclose(ours.predict_proba(x), theirs.predict_proba(x))
+
+
+def test_a_weights_function_with_fractional_copies():
+    model = neighbors.KNeighborsRegressor(2, weights=lambda distances: distances + 1)
+    model.fit([[0], [1], [2], [3]], [0, 10, 100, 7], [0.5, 0.5, 1, 4])
+    assert_allclose(model.predict([[0], [3]]), [(10 + 300) / (0.5 + 1 + 3), 7])
+
+
+@pytest.mark.filterwarnings("error")
+def test_weights_that_leave_one_voter_get_a_warning(X, y, rng):
+    households = rng.uniform(100, 900, len(X))
+    with pytest.warns(UserWarning, match="divide them by their mean"):
+        neighbors.KNeighborsClassifier().fit(X, y, households)
+    neighbors.KNeighborsClassifier().fit(X, y, households / households.mean())
+
+
 # Queries with no neighbour
 
 
@@ -294,7 +340,9 @@ def test_outlier_label(label, X, y, x):
     assert_same_predictions(ours, theirs, x + 9)
 
 
-@pytest.mark.parametrize(("y", "label"), [(np.uint8([0, 1]), -1), (["a", "b"], "unknown")])
+@pytest.mark.parametrize(
+    ("y", "label"), [(np.uint8([0, 1]), -1), (["a", "b"], "unknown"), (pd.Series(["a", "b"]), -1)]
+)
 def test_a_new_outlier_label_is_kept_whole(y, label):
     model = neighbors.RadiusNeighborsClassifier(outlier_label=label).fit([[0], [5]], y)
     assert model.predict([[5], [9]]).tolist() == [y[1], label]
@@ -363,9 +411,10 @@ def test_a_reported_distance_is_within_its_radius(X, x):
 
 
 @pytest.mark.parametrize("name", PREDICTORS)
-def test_the_model_owns_its_data(name, X, y, x):
+@pytest.mark.parametrize("metric", ["euclidean", "sqeuclidean"])
+def test_the_model_owns_its_data(name, metric, X, y, x):
     weights, y = np.ones(200), y.astype(float)
-    model = getattr(neighbors, name)(**PREDICTORS[name]).fit(X, y, weights)
+    model = getattr(neighbors, name)(metric=metric, **PREDICTORS[name]).fit(X, y, weights)
     before = model.predict(x)
     X[:], y[:], weights[:100] = 0, 0, 0
     assert_array_equal(model.predict(x), before)

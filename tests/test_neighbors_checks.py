@@ -10,18 +10,29 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from nearwood import neighbors
 
 
+def expected_failures(estimator):
+    """Two checks predict far from all training rows: an error here, as it is in scikit-learn."""
+    if getattr(estimator, "outlier_label", "no such parameter") is not None:
+        return {}
+    reason = "a query with no neighbour needs an outlier_label"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
 @parametrize_with_checks(
     [
         neighbors.KNeighborsClassifier(),
         neighbors.KNeighborsClassifier(metric="precomputed"),
         neighbors.KNeighborsRegressor(),
-        # One check predicts far from all training rows, which without a label is an error.
+        neighbors.RadiusNeighborsClassifier(),
         neighbors.RadiusNeighborsClassifier(outlier_label="most_frequent"),
         neighbors.RadiusNeighborsRegressor(),
         neighbors.NearestNeighbors(),
         neighbors.KNeighborsTransformer(),
         neighbors.RadiusNeighborsTransformer(),
-    ]
+    ],
+    expected_failed_checks=expected_failures,
 )
 @pytest.mark.filterwarnings("ignore:One or more samples have no neighbors")
 @pytest.mark.filterwarnings("ignore:Precomputed sparse input", "ignore:Can.t check dok")

@@ -178,8 +178,9 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
                     f"outlier_label has {len(labels)} labels for {len(outputs)} outputs"
                 )
             for label, (classes, _) in zip(labels, outputs, strict=True):
-                is_text = isinstance(classes[0], str)
-                if not np.isscalar(label) or isinstance(label, str) != is_text:
+                is_text = isinstance(classes[0], str | bytes)
+                fits = classes.dtype.kind == "O" or isinstance(label, str | bytes) == is_text
+                if not (np.isscalar(label) and fits):
                     kind = "a string" if is_text else "a number"
                     raise TypeError(f"outlier_label must be {kind} as in y, not {label!r:.60}")
             self.outlier_label_ = labels
@@ -188,7 +189,8 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
         if self.outlier_label_ is None:
             raise ValueError(
                 f"No neighbors found for {is_outlier.sum():,} rows of X, first for row "
-                f"{is_outlier.argmax()}; use a larger radius, or set outlier_label"
+                f"{is_outlier.argmax()}; use a larger radius, or give them a class with "
+                "outlier_label"
             )
         return np.array([self.outlier_label_[output]])
 
@@ -196,6 +198,8 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
 def _encode(labels: Array) -> tuple[Array, Array]:
     """The sorted classes and each row's code. Only the classes are judged: they are few."""
     classes, codes = voting.encode(labels)
+    if classes.dtype.kind == "S":  # text as HDF5 gives it, which `type_of_target` refuses
+        return classes, codes
     is_mixed = classes.dtype.kind == "O" and not all(isinstance(name, str) for name in classes)
     kind = "unknown" if is_mixed else type_of_target(classes, input_name="y")
     if kind not in ("binary", "multiclass"):

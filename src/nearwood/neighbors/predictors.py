@@ -4,6 +4,7 @@ A sample weight of w stands for w copies of its row, as everywhere in scikit-lea
 on that: it draws its samples as weights from any estimator that takes them.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -50,7 +51,8 @@ class Predictor(Searcher):
             weights = self._call_weights(self.weights, found)
             if not (weights >= 0).all():
                 raise ValueError("weights: the function returned a negative number or NaN")
-            found, is_kept = only(found, weights > 0), weights > 0
+            is_kept = weights > 0
+            found = only(found, is_kept)
             weights = voting.finite_weights(weights[is_kept], found.offsets)
             copies = None if copies is None else copies[is_kept]
         elif self.weights == "distance":
@@ -80,10 +82,31 @@ class KPredictor(Predictor, KSearcher):
         super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
         self.n_neighbors, self.weights = n_neighbors, weights
 
+    def _training_set(
+        self, X: Any, y: Any, sample_weight: Any, **options: Any
+    ) -> tuple[Any, Array]:
+        X, y = super()._training_set(X, y, sample_weight, **options)
+        copies, k = self._copies, self.n_neighbors or 1
+        if copies is not None and 1 < k <= np.median(copies[copies > 0]):
+            warnings.warn(
+                f"sample_weight counts copies, and most rows have n_neighbors = {k} or more, so "
+                "the nearest decides alone; if they are not counts, divide them by their mean",
+                stacklevel=3,
+            )
+        return X, y
+
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
-        if self._copies is not None:
-            return self._nearest_copies(X, self._copies)
-        distances, indices = self._nearest(X)
+        if self._copies is None:
+            distances, indices = self._nearest(X)
+        else:
+            found, copies = self._nearest_copies(X, self._copies)
+            if not callable(self.weights) or (copies % 1).any():
+                return found, copies
+            # The function may go by rank, so it sees the k columns that real copies would give.
+            distances, indices = (
+                flat.repeat(copies.astype(np.int64)).reshape(len(found), -1)
+                for flat in (found.distances, found.indices)
+            )
         offsets = voting.regular_offsets(*indices.shape)
         return Matches(indices.ravel(), distances.ravel(), offsets, self.n_samples_fit_), None
 
@@ -116,7 +139,7 @@ class KPredictor(Predictor, KSearcher):
         return Matches(indices[order], distances[order], offsets, size), shares[order]
 
     def _call_weights(self, function: Callable[[Any], Any], found: Matches) -> Array:
-        # Sample weights make lists of unequal lengths: the short ones repeat their last distance.
+        # Fractional copies make unequal lists: the short ones repeat their last distance.
         stops = found.offsets[1:, None]
         slots = found.offsets[:-1, None] + np.arange(found.counts.max())
         weights = np.asarray(function(found.distances[np.minimum(slots, stops - 1)]), np.float64)

@@ -14,7 +14,7 @@ import numpy as np
 import sklearn.neighbors
 from scipy.sparse import issparse
 
-from .. import inputs, metrics
+from .. import inputs, memory, metrics
 from ..kernels.layout import Array
 from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
@@ -55,7 +55,7 @@ class ForeignSearch:
 
 
 class TreeSearch:
-    """The tree's search. It hands over a batch of queries that it cannot measure."""
+    """The tree's search. It hands sparse queries to scikit-learn."""
 
     def __init__(self, X: Array, metric: metrics.Metric, name: str, params: Any, workers: int):
         with _naming_x():
@@ -68,18 +68,31 @@ class TreeSearch:
     def nearest(self, X: Any, k: int, workers: int, allowed: Array | None = None) -> Neighbors:
         if X is None:
             return self.tree.query_self(k, allowed=allowed, workers=workers)
-        if not _can_measure(X, self.tree.metric):
+        if issparse(X):
             return self._foreign().nearest(X, k, workers)
+        X, zeros = self._measurable(X)
         with _naming_x():
-            X = _with_exact_poles(X, self.name)
-            return self.tree.query(X, k, allowed=allowed, workers=workers)
+            found = self.tree.query(X, k, allowed=allowed, workers=workers)
+        if len(zeros):
+            first = np.arange(k) if allowed is None else np.flatnonzero(allowed)[:k]
+            found.distances[zeros, : len(first)], found.indices[zeros, : len(first)] = 1, first
+        return found
 
     def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
-        if not _can_measure(X, self.tree.metric):
+        if issparse(X):
             return self._foreign().within(X, r, workers, sort, distances)
+        X, zeros = self._measurable(X)
         with _naming_x():
-            X = _with_exact_poles(X, self.name)
-            return self.tree.query_radius(X, r, sort=sort, distances=distances, workers=workers)
+            found = self.tree.query_radius(X, r, sort=sort, distances=distances, workers=workers)
+        return _with_zero_vectors(found, zeros, r) if len(zeros) else found
+
+    def _measurable(self, X: Array) -> tuple[Array, Array]:
+        """Queries that the tree takes, and the rows where it got a stand-in for a zero vector."""
+        zeros = _zero_vectors(X, self.name)
+        if len(zeros):
+            X = X.copy()
+            X[zeros] = 1
+        return _with_exact_poles(X, self.name), zeros
 
     def _foreign(self) -> ForeignSearch:
         options = {"metric": self.name, "metric_params": self.params, "p": None}
@@ -106,8 +119,10 @@ def build(
 ) -> TreeSearch | ForeignSearch:
     """A search of `X` with an effective metric. `options` are for scikit-learn alone."""
     metric = _tree_metric(name, params)
-    if metric is not None and _can_measure(X, metric):
+    if metric is not None and not issparse(X) and not len(_zero_vectors(X, name)):
         return TreeSearch(X, metric, name, params, workers)
+    if name != "precomputed":  # which is too large to keep twice
+        X = X.copy()  # scikit-learn would search the caller's array, whatever became of it
     return ForeignSearch(X, metric=name, metric_params=params, p=None, **options)
 
 
@@ -118,9 +133,27 @@ def _tree_metric(name: Any, params: dict[str, Any]) -> metrics.Metric | None:
     return _TREE_METRICS.get(name) if isinstance(name, str) and not params else None
 
 
-def _can_measure(X: Any, metric: metrics.Metric) -> bool:
-    """A zero vector has no direction: the tree refuses it, and scikit-learn puts it at 1."""
-    return not issparse(X) and (metric.name != "cosine" or bool(X.any(axis=1).all()))
+def _zero_vectors(X: Array, name: str) -> Array:
+    """The rows with no direction: the tree refuses them, and scikit-learn puts all others at 1."""
+    return np.flatnonzero(~X.any(axis=1)) if name == "cosine" else np.empty(0, np.int64)
+
+
+def _with_zero_vectors(found: Matches, zeros: Array, r: Any) -> Matches:
+    """The queries `zeros` match every point if their radius reaches 1, and otherwise none."""
+    size, counts = found.index_limit, found.counts.copy()
+    is_real = np.ones(len(counts), bool)
+    is_real[zeros] = False
+    counts[zeros] = size * (np.broadcast_to(r, len(counts))[zeros] >= 1)
+    total = int(counts.sum())
+    memory.require(25 * total, f"{total:,} matches", "ask in smaller batches")
+    source, target = is_real.repeat(found.counts), is_real.repeat(counts)
+    indices, distances = np.empty(total, np.int64), None
+    indices[target] = found.indices[source]
+    indices[~target] = np.tile(np.arange(size), np.count_nonzero(counts[zeros]))
+    if found.distances is not None:
+        distances = np.ones(total)
+        distances[target] = found.distances[source]
+    return Matches(indices, distances, offsets_of(counts), size)
 
 
 def _with_exact_poles(X: Array, name: str) -> Array:
