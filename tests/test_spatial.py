@@ -234,6 +234,16 @@ def test_a_reported_distance_is_inside_its_ball_and_outside_its_bound(rng):
         assert tree.query(point, distance_upper_bound=np.nextafter(distance, 9))[1] == index
 
 
+def test_overlapping_calls_leave_the_collector_on(monkeypatch):
+    # What a thread sees when another one ends its pause just after this one has looked.
+    with monkeypatch.context() as patch:
+        patch.setattr(gc, "isenabled", lambda: False)
+        spatial.KDTree(CORNERS).query_ball_point(CORNERS, 1)
+    was_enabled = gc.isenabled()
+    gc.enable()
+    assert was_enabled
+
+
 def test_ties_go_to_the_lowest_index():
     grid = np.indices((10, 10)).reshape(2, -1).T
     corners = np.flatnonzero((grid < 9).all(axis=1))
@@ -287,6 +297,12 @@ def test_a_far_rank_costs_no_memory():
         (lambda t: t.query([0, 0], eps=-1), ValueError, "eps"),
         (lambda t: t.query([0, 0], workers=0), ValueError, "workers"),
         (lambda t: t.query([0, 0], distance_upper_bound=-1), ValueError, "distance_upper_bound"),
+        (
+            lambda t: t.query(CORNERS, distance_upper_bound=np.ones(4)),
+            ValueError,
+            "bound must be one",
+        ),
+        (lambda t: t.query_pairs([1, 2]), ValueError, "r must be one number, not"),
         (lambda t: t.query_ball_point([0, 0, 0], 1), ValueError, "2 dimensions"),
         (lambda t: t.query_ball_point([0, 0], -1), ValueError, "r must not be negative"),
         (lambda t: t.query_ball_point(CORNERS, [1, 1, np.nan, 1]), ValueError, "r: row 2"),

@@ -73,14 +73,17 @@ def ranks(k: Any, stored: int) -> Array:
 
 
 def distance(number: Any, name: str) -> float:
-    if (isinstance(number, float) or type(number) is int) and 0 <= number < 2**53:
+    if (isinstance(number, float) and number >= 0) or (type(number) is int and 0 <= number < 2**53):
         return float(number)
+    if np.ndim(number):
+        raise ValueError(f"{name} must be one number, not of shape {np.shape(number)}")
     return float(inputs.radii(number, name, ())[0])
 
 
 def below(bound: Any) -> float:
-    """The greatest distance that is less than a bound; 0 for 0."""
-    return math.nextafter(distance(bound, "distance_upper_bound"), 0)
+    """The greatest distance that is less than a bound; 0 and infinity stay as they are."""
+    limit = distance(bound, "distance_upper_bound")
+    return limit if limit == math.inf else math.nextafter(limit, 0)
 
 
 def workers(number: Any) -> int | None:

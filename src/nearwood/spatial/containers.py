@@ -120,7 +120,8 @@ def _collector_paused() -> Iterator[None]:
     """Lists of ints hold no cycles, yet looking for some, again and again, outlasts the search."""
     was_enabled = gc.isenabled()
     try:
-        gc.disable()
+        if was_enabled:  # or another thread's pause, ending just now, would last for ever
+            gc.disable()
         yield
     finally:
         if was_enabled:

@@ -106,8 +106,7 @@ class cKDTree:
         if type(k) is not int and not (np.isscalar(k) or getattr(k, "ndim", None) == 0):
             columns = arguments.ranks(k, self.n)
         count = arguments.whole_number(k, "k") if columns is None else int(columns.max()) + 1
-        is_bounded = distance_upper_bound != math.inf
-        reach = arguments.below(distance_upper_bound) if is_bounded else math.inf
+        reach = arguments.below(distance_upper_bound)
         try:
             distances, indices = engine.query(
                 x, count, max_distance=reach, eps=eps or 0, workers=arguments.workers(workers)
@@ -116,7 +115,7 @@ class cKDTree:
             raise arguments.not_finite(error) from None
         if distance_upper_bound == 0:
             distances[:], indices[:] = math.inf, self.n
-        elif is_bounded or count > self.n:
+        elif reach < math.inf or count > self.n:
             np.minimum(indices, self.n, out=indices)
         if columns is not None:
             return distances.take(columns, axis=-1), indices.take(columns, axis=-1)
@@ -176,7 +175,7 @@ class cKDTree:
     ) -> Any:
         """The pairs `(i, j)`, with `i < j`, at most `r` apart, as a "set" or an "ndarray"."""
         is_set = inputs.choice(output_type, "output_type", ("set", "ndarray")) == "set"
-        pairs = self._measuring(p, eps).pairs(r, distances=False)
+        pairs = self._measuring(p, eps).pairs(arguments.distance(r, "r"), distances=False)
         return containers.pair_set(pairs, self.n) if is_set else containers.pair_array(pairs)
 
     def count_neighbors(
