@@ -309,3 +309,14 @@ def test_missing_matplotlib_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import nearwood.plot"
     failure = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[plot]"' in failure.stderr
+
+
+@pytest.mark.parametrize("draw", [plot.partition, plot.decision_regions])
+def test_the_title_says_when_classes_share_colours(draw, rng):
+    tree = KDTree(rng.random((60, 2)), [f"class {row % 15}" for row in range(60)])
+    assert "15 classes share 12 colours" in draw(tree).get_title("left")
+
+
+def test_the_title_counts_only_the_voters_there_are():
+    ax = plot.decision_regions(KDTree([(0, 0), (1, 1)], ["a", "b"]), k=5)
+    assert ax.get_title("left") == "The vote of the 2 nearest of 2 points"

@@ -31,7 +31,7 @@ def partition(
     plane.draw_cuts(ax, levels)
     plane.draw_points(ax, rows, palette.of_points(plane.indices[rows]))
     if not plane.draw_labels(ax, rows):
-        palette.draw_key(ax)
+        palette.draw_key(ax, plane.notes)
     plane.draw_axes(ax)
     style.title(ax, plane.caption(style.headline(tree)))
     return ax
@@ -54,7 +54,8 @@ def decision_regions(
         latitude = plane.dims.index(0)
         plane.low[latitude] = max(plane.low[latitude], -pole)
         plane.high[latitude] = min(plane.high[latitude], pole)
-    side = _pixels(tree, inputs.positive_integer(k, "k"))
+    k = min(inputs.positive_integer(k, "k"), len(tree))
+    side = _pixels(tree, k)
     centres = (np.arange(side) + 0.5) / side
     grid = plane.low + np.stack(np.meshgrid(centres, centres), axis=-1) * (plane.high - plane.low)
     votes = tree.classify(plane.lift(grid.reshape(-1, 2)), k, weights=weights)
@@ -68,7 +69,7 @@ def decision_regions(
         alpha=0.25,
     )
     plane.draw_points(ax, rows, palette.of_points(plane.indices[rows]))
-    palette.draw_key(ax)
+    palette.draw_key(ax, plane.notes)
     plane.draw_axes(ax)
     voters = "The class of the nearest" if k == 1 else f"The vote of the {k:,} nearest"
     style.title(ax, plane.caption(f"{voters} of {style.points(len(tree))}"))
@@ -78,7 +79,6 @@ def decision_regions(
 def _pixels(tree: KDTree, k: int) -> int:
     """The side of the grid of queries, which is coarser where each one costs more."""
     metric, count, dimensions = tree.metric, len(tree), tree.dimensions
-    k = min(k, count)
     if isinstance(metric, Metric):  # how many points a query measures, roughly
         measured = min(count, (k + 64) * 2 ** min(dimensions, 32))
     else:

@@ -110,10 +110,12 @@ class Palette:
             return np.tile(to_rgba(PLAIN), (len(indices), 1))
         return self.of_values(self._values[indices])
 
-    def draw_key(self, ax: Axes) -> None:
-        """A colour bar or a legend, unless there are more classes than colours."""
+    def draw_key(self, ax: Axes, notes: list[str]) -> None:
+        """A colour bar or a legend; or one more note, if there are more classes than colours."""
         if self._scale is not None:
             ax.figure.colorbar(self._scale, ax=ax, label="value", shrink=0.8)
-        elif 0 < len(self._codes) <= len(_CLASS_COLORS):
+        elif len(self._codes) > len(_CLASS_COLORS):
+            notes.append(f"{len(self._codes):,} classes share {len(_CLASS_COLORS)} colours")
+        elif self._codes:
             names = [format_value(label, LABEL_WIDTH) for label in self._classes]
             legend(ax, list(zip(map(marker, _CLASS_COLORS), names, strict=False)))
