@@ -11,7 +11,7 @@ from dask.core import get_deps
 
 import nearwood
 from nearwood import KDTree
-from nearwood.distributed import DistributedKDTree, exchange, jobs, search
+from nearwood.distributed import DistributedKDTree, exchange, jobs, pieces, search
 from nearwood.distributed.exchange import Mail, Parcel
 from nearwood.distributed.graph import Graph, call
 
@@ -70,6 +70,14 @@ def test_answers_equal_a_full_scan(rng):
     for k in (1, 150):
         found = both(points)[0].query(x, k)
         assert_same(found, oracle.nearest(oracle.norms(x, points), k))
+
+
+def test_row_numbers_of_64_bits(monkeypatch, rng):
+    monkeypatch.setattr(pieces, "_NARROW_ROWS", 0)
+    points = rng.random((500, 3))
+    many, one = both(points)
+    assert_same(many.query_self(9, max_distance=0.15), one.query_self(9, max_distance=0.15))
+    assert_same_matches(many.query_radius(points, 0.1), one.query_radius(points, 0.1, sort=True))
 
 
 def test_float32_points_are_asked_in_float64(rng):

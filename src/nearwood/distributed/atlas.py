@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import building
 from ..kernels.layout import LANES, MISSING, Array
 from ..metrics import Metric
 from ..results import offsets_of
@@ -53,13 +52,13 @@ class Cuts(NamedTuple):
         return homes
 
     def deal(self, homes: Array, x: Array) -> dict[int, tuple[Array, Array]]:
-        """Each piece's rows and points. They are copies, which Dask can free one by one."""
+        """Each piece's rows and points."""
         groups = group(homes, len(self.axes))
         offsets = offsets_of(np.array([len(groups.get(at, ())) for at in range(len(self.axes))]))
         dealt = np.empty(x.shape, x.dtype)
         kernels.deal(homes, _frozen(x), offsets[:-1].copy(), dealt)
         return {
-            piece: (rows.copy(), dealt[offsets[piece] : offsets[piece + 1]].copy())
+            piece: (rows, dealt[offsets[piece] : offsets[piece + 1]])
             for piece, rows in groups.items()
         }
 
@@ -92,20 +91,20 @@ class Atlas(NamedTuple):
         self, x: Array, radii: Array, last_rows: Array | int = MISSING, asked: Array | int = -1
     ) -> Groups:
         """The queries for which a piece may have a point up to (radius, last row)."""
-        count = len(x)
-        if not count:
-            return {}
-        queries = building.copy_points(x, np.dtype(np.float64), "x", 1).coords
-        limits = np.zeros(count + LANES), np.zeros(count + LANES, np.int64)
-        limits[0][:count], limits[1][:count] = radii, last_rows
+        limits = (
+            _frozen(np.atleast_1d(np.asarray(limit, dtype)))
+            for limit, dtype in ((radii, np.float64), (last_rows, np.int64), (asked, np.int32))
+        )
+        packet = np.zeros((x.shape[1], LANES))
         arguments = (
+            self.metric.compiled,
             self.boxes,
             self.lowest_rows,
-            queries,
+            _frozen(x),
             *limits,
-            np.full(count, asked, np.int32),
+            packet,
         )
-        return _groups(self.pieces, kernels.group_by_reach, self.metric.compiled, *arguments)
+        return _groups(self.pieces, kernels.group_by_reach, *arguments)
 
 
 def group(keys: Array, count: int) -> Groups:

@@ -1,14 +1,15 @@
-"""Compiled routing: which pieces a point belongs to or can reach, and grouping rows by that.
+"""Compiled routing: which pieces a point belongs to or can reach, and moving rows there and back.
 
 The pieces from `low` up to `high` are divided at `(low + high) // 2`. No two divisions share that
 number, so it indexes their cuts, and the tree over the pieces needs no links.
 """
 
 import numpy as np
+from numba import int64
 
 from ..kernels.distances import Metric, measure, report
 from ..kernels.jit import kernel
-from ..kernels.layout import LANES, MAX_DEPTH, Array
+from ..kernels.layout import LANES, MAX_DEPTH, MISSING, Array
 from ..kernels.simd import bits, first_lane, first_lanes, load, minimum, stack_array, where
 from ..kernels.views import NearView
 
@@ -61,10 +62,11 @@ def group_by_reach(
     metric: Metric,
     boxes: Array,
     lowest_rows: Array,
-    queries: Array,
+    x: Array,
     radii: Array,
     last_rows: Array,
     asked: Array,
+    packet: Array,
     cursors: Array,
     order: Array,
 ) -> None:
@@ -72,20 +74,28 @@ def group_by_reach(
 
     The piece that it has `asked` already is left out. A piece's box has the piece's number, and a
     division's comes `len(cursors)` after its own. The bound is the one that a tree prunes with.
+    `radii`, `last_rows` and `asked` have an entry for each query, or one for all.
     """
     pieces = len(cursors)
     lows, highs = stack_array(MAX_DEPTH, np.int64), stack_array(MAX_DEPTH, np.int64)
     waiting = stack_array(MAX_DEPTH, np.int64)
-    for turn in range(0, len(asked), LANES):
-        radius, last_row = load(radii, turn, LANES), load(last_rows, turn, LANES)
-        lows[0], highs[0], waiting[0] = 0, pieces, first_lanes(len(asked) - turn, LANES)
+    lane_radii, lane_rows = stack_array(LANES, np.float64), stack_array(LANES, np.int64)
+    for turn in range(0, len(x), LANES):
+        for lane in range(LANES):
+            row = minimum(turn + lane, len(x) - 1)
+            lane_radii[lane] = radii[minimum(row, len(radii) - 1)]
+            lane_rows[lane] = last_rows[minimum(row, len(last_rows) - 1)]
+            for axis in range(len(packet)):
+                packet[axis, lane] = x[row, axis]
+        radius, last_row = load(lane_radii, 0, LANES), load(lane_rows, 0, LANES)
+        lows[0], highs[0], waiting[0] = 0, pieces, first_lanes(len(x) - turn, LANES)
         top = 1
         while top:
             top -= 1
             low, high, lanes = lows[top], highs[top], waiting[top]
             middle = (low + high) >> 1
             node = low if middle == low else pieces + middle
-            near = report(metric, measure(metric, NearView(boxes, node, queries, turn)))
+            near = report(metric, measure(metric, NearView(boxes, node, packet, 0)))
             is_early = bits(last_row >= lowest_rows[node])
             lanes &= bits(near < radius) | (bits(near <= radius) & is_early)
             if lanes and middle > low:
@@ -96,7 +106,20 @@ def group_by_reach(
             while lanes:
                 row = turn + first_lane(lanes)
                 lanes &= lanes - 1
-                if asked[row] != low:
+                if asked[minimum(row, len(asked) - 1)] != low:
                     if len(order):
                         order[cursors[low]] = row
                     cursors[low] += 1
+
+
+@kernel
+def put_lists(
+    distances: Array, indices: Array, rows: Array, new: Array, new_indices: Array, missing: int
+) -> None:
+    """Write neighbour lists into some rows. In `new_indices`, `missing` stands for `MISSING`."""
+    for at in range(len(rows)):
+        row = rows[at]
+        for slot in range(new.shape[1]):
+            index = int64(new_indices[at, slot])
+            distances[row, slot] = new[at, slot]
+            indices[row, slot] = where(index == missing, MISSING, index)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.layout import MISSING, Array
+from ..kernels.layout import Array
 from ..metrics import Metric
 from ..results import offsets_of
 from ..tree import KDTree
@@ -14,13 +14,15 @@ from .blocks import Lengths, Sample
 from .exchange import Mail, Parcel, exchange
 from .graph import Graph, Key, call
 
+_NARROW_ROWS = 2**32  # below this, row numbers are stored and sent in half the bytes
+
 
 class Piece:
     """A tree, and the global row of each of its points. Both rise together, so ties agree."""
 
     def __init__(self, metric: Metric, points: Array, rows: Array) -> None:
         self.tree = KDTree(points, metric=metric, workers=1)  # Dask supplies the threads
-        self.rows = rows  # ends with MISSING
+        self.rows = rows  # ends with its dtype's greatest number, which stands for MISSING
         self.box = np.zeros(2 * metric.embed(points[:0], "points").shape[1])
         self._size = rows.nbytes
         for segment in self.tree._snapshot.segments:
@@ -33,8 +35,7 @@ class Piece:
         return self._size
 
     def global_rows(self, indices: Array) -> Array:
-        """Renumber the tree's answer, in place."""
-        return self.rows.take(indices, mode="clip", out=indices)
+        return self.rows.take(indices, mode="clip")
 
 
 class Forest(NamedTuple):
@@ -57,7 +58,8 @@ def build(points: Any, lengths: Lengths, sample: Sample, metric: Metric, size: i
     outboxes = graph.step(
         "route", ((call(_route, metric, cuts, at, starts[at]), key) for at, key in enumerate(keys))
     )
-    make = call(_build, metric, sample.points[:0], np.array(starts))
+    row_type = np.uint32 if sum(lengths) < _NARROW_ROWS else np.int64
+    make = call(_build, metric, sample.points[:0], np.array(starts, row_type))
     pieces = graph.persist(graph.map("piece", make, exchange(graph, outboxes, count)))
 
     graph = Graph()
@@ -74,15 +76,15 @@ def _route(metric: Metric, cuts: Cuts, sender: int, start: int, points: Array) -
 
 def _build(metric: Metric, no_points: Array, starts: Array, mail: Mail) -> Piece:
     offsets = offsets_of(np.array([len(rows) for rows in mail.column(0)], np.int64))
-    rows = np.empty(offsets[-1] + 1, np.int64)
+    rows = np.empty(offsets[-1] + 1, starts.dtype)
     for parcel, start, stop in zip(mail.parcels, offsets[:-1], offsets[1:], strict=True):
         np.add(parcel.contents[0], starts[parcel.sender], out=rows[start:stop])
-    rows[-1] = MISSING
+    rows[-1] = np.iinfo(rows.dtype).max
     return Piece(metric, np.concatenate([no_points, *mail.column(1)]), rows)
 
 
 def _outline(piece: Piece) -> tuple[Array, int, int]:
-    return piece.box, piece.rows[0], len(piece.tree)
+    return piece.box, int(piece.rows[0]), len(piece.tree)
 
 
 def stored_points(graph: Graph, forest: Forest) -> list[Key]:

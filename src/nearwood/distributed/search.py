@@ -1,6 +1,6 @@
 """The tasks of a search. None changes its input, so Dask may run any of them twice.
 
-A question is (rows of the block, points, radii), and its reply begins with the same rows.
+A question is (rows of the block, points, radii or one radius). A reply begins with the same rows.
 """
 
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from .. import memory
 from ..kernels import lists
 from ..kernels.layout import Array
 from ..results import Neighbors, offsets_of
+from . import kernels
 from .atlas import Atlas, Groups
 from .exchange import Mail, Parcel
 from .graph import Graph, Key, call
@@ -57,17 +58,18 @@ class Search(NamedTuple):
 # Asking
 
 
+def _radii_of(radii: Array, rows: Array) -> Array:
+    return radii[rows] if radii.ndim else radii
+
+
 def _questions(groups: Groups, x: Array, radii: Array) -> Questions:
-    x, radii = np.ascontiguousarray(x), np.broadcast_to(radii, len(x))
-    return {
-        piece: (rows.copy(), x.take(rows, axis=0), radii[rows]) for piece, rows in groups.items()
-    }
+    x = np.ascontiguousarray(x)
+    return {at: (rows, x.take(rows, axis=0), _radii_of(radii, rows)) for at, rows in groups.items()}
 
 
 def _ask_home(atlas: Atlas, x: Array, radii: Array) -> Questions:
     dealt = atlas.cuts.deal(atlas.cuts.homes(atlas.metric.embed(x, "x")), x)
-    radii = np.broadcast_to(radii, len(x))
-    return {piece: (rows, points, radii[rows]) for piece, (rows, points) in dealt.items()}
+    return {at: (rows, points, _radii_of(radii, rows)) for at, (rows, points) in dealt.items()}
 
 
 def _ask_others(atlas: Atlas, x: Array, radii: Array, first: Mail) -> Questions:
@@ -88,7 +90,8 @@ def _ask_all(atlas: Atlas, x: Array, radii: Array) -> Questions:
 
 
 def _batch(mail: Mail) -> tuple[Array, Array]:
-    return np.concatenate(mail.column(1)), np.concatenate(mail.column(2))
+    radii = mail.column(2)
+    return np.concatenate(mail.column(1)), np.concatenate(radii) if radii[0].ndim else radii[0]
 
 
 def _runs(mail: Mail) -> Iterator[tuple[Parcel, Array, slice]]:
@@ -133,20 +136,24 @@ def _answer_matches(piece: Piece, mail: Mail) -> Mail:
 
 def _merge(k: int, first: Mail, second: Mail) -> Neighbors:
     count = sum(map(len, first.column(0)))
-    best = Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
+    best = _allocate(count, k)
     for _, _, (rows, distances, indices) in first.parcels:
-        _put(best, rows, (distances, indices))
-    for _, _, (rows, *more) in second.parcels:
+        _put(best, rows, distances, indices)
+    for _, _, (rows, distances, indices) in second.parcels:
         merged = best.distances.take(rows, axis=0), best.indices.take(rows, axis=0)
-        lists.merge(*merged, *(np.require(part, None, ["C", "A", "W"]) for part in more))
-        _put(best, rows, merged)
+        more = _allocate(len(rows), k)
+        _put(more, np.arange(len(rows), dtype=rows.dtype), distances, indices)
+        lists.merge(*merged, *more)
+        _put(best, rows, *merged)
     return best
 
 
-def _put(best: Neighbors, rows: Array, found: tuple[Array, Array]) -> None:
-    whole_row = f"V{8 * best.indices.shape[1]}"  # NumPy moves one item faster than one row
-    for target, source in zip(best, found, strict=True):
-        target.view(whole_row).put(rows, source.view(whole_row))
+def _allocate(count: int, k: int) -> Neighbors:
+    return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
+
+
+def _put(target: Neighbors, rows: Array, distances: Array, indices: Array) -> None:
+    kernels.put_lists(*target, rows, distances, indices, np.iinfo(indices.dtype).max)
 
 
 def without_own(start: int, found: Neighbors) -> Neighbors:

@@ -155,7 +155,7 @@ class DistributedKDTree:
             x = inputs.batch(x, "x", self.dimensions, self._columns)
         elif blocks.is_frame(x) and x.ndim == 2:
             inputs.batch(x._meta, "x", self.dimensions, self._columns)
-        *shape, dimensions = _shape(x)
+        *shape, dimensions = _shape(x) or (0,)
         if dimensions != self.dimensions:
             raise ValueError(
                 f"x has the shape {_shape(x)}, but the tree's points have {self.dimensions} "

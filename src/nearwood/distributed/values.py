@@ -41,7 +41,7 @@ def _blocks_of(starts: Array, indices: Array) -> Array:
 def _ask(starts: Array, indices: Array) -> Questions:
     wanted = indices[indices != MISSING]
     groups = group(_blocks_of(starts, wanted), len(starts))
-    return {block: (at.copy(), wanted[at] - starts[block]) for block, at in groups.items()}
+    return {block: (at, wanted[at] - starts[block]) for block, at in groups.items()}
 
 
 def _answer(values: Array, mail: Mail) -> Mail:
