@@ -8,7 +8,7 @@ from .layout import BLOCK, MAX_COORDINATE, MAX_DEPTH, MAX_ID, Array, Points
 from .simd import first_lanes, load, lowest, maximum, minimum, stack_array, where
 from .split import Median, Midpoint, extent, finish_leaf, split
 
-_TILE = 256  # rows transposed at a time, so that they stay in the cache for every axis
+_TILE = 1024  # coordinates transposed at a time, so that their rows stay in the cache
 
 
 @kernel
@@ -16,8 +16,9 @@ def copy_rows(rows: Array, points: Points, start: int, are_last: bool) -> bool:
     """Copy `rows` into `points` from position `start` on. Tell whether all are usable."""
     coords, ids = points
     usable = True
-    for first in range(0, len(rows), _TILE):
-        tile = range(first, minimum(first + _TILE, len(rows)))
+    step = maximum(_TILE // len(coords), 16)
+    for first in range(0, len(rows), step):
+        tile = range(first, minimum(first + step, len(rows)))
         for axis in range(len(coords)):
             for row in tile:
                 coords[axis, start + row] = rows[row, axis]

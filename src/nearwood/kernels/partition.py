@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64
 
 from .jit import inline, subroutine
-from .layout import BLOCK, Points, block
+from .layout import BLOCK, Array, Points, block
 from .simd import append, bits, first_lanes, lane_count, lane_numbers, load, minimum, stack_array
 
 _BATCH = 512
@@ -53,9 +53,19 @@ def partition(points: Points, axis: int, start: int, end: int, cut: float, cut_i
         pairs = minimum(left_count - left_next, right_count - right_next)
         if pairs == 0:
             return middle
-        for pair in range(pairs):
-            swap(points, lefts[left_next + pair], rights[right_next + pair])
+        # A column at a time, or many dimensions would thrash the cache.
+        ours, theirs = lefts[left_next:], rights[right_next:]
+        _swap_listed(points.ids, ours, theirs, pairs)
+        for axis in range(len(points.coords)):
+            _swap_listed(points.coords[axis], ours, theirs, pairs)
         left_next, right_next = left_next + pairs, right_next + pairs
+
+
+@inline
+def _swap_listed(column: Array, ours: Array, theirs: Array, pairs: int) -> None:
+    for pair in range(pairs):
+        i, j = ours[pair], theirs[pair]
+        column[i], column[j] = column[j], column[i]
 
 
 @inline
