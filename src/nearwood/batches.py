@@ -5,25 +5,20 @@ want the same nodes and cache lines. That beat sending each query down the point
 adapts to queries that are far from the points or much denser.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from . import building, inputs, memory, threads
+from . import building, inputs, threads
 from .kernels import traverse
 from .kernels.layout import BLOCK, LANES, Array, Points, Tree
-from .kernels.nearest import Nearest, NearestK
-from .kernels.sorting import TILE
 from .kernels.split import Midpoint
 from .kernels.traverse import ALL_POINTS, Batch
-from .kernels.within import STAGE_ROOM
 from .metrics import Metric
-from .results import Neighbors
 from .segment import Segment
 
 EVERYONE = np.empty(0, np.bool_)
-NO_DISTANCES = np.empty(0)
 
 _FLOAT64 = np.dtype(np.float64)
 _ORDERING = Midpoint(2 * LANES)
@@ -38,25 +33,22 @@ def embedded(x: Array, metric: Metric) -> Array:
     return metric.embed(x, "x")
 
 
-def slabs(count: int, stored: int, workers: int) -> list[slice]:
-    """Cut a batch into slabs that are dense enough, yet quicker to order than the whole."""
-    if count <= _SLAB:
-        return [slice(0, count)]
-    pieces = max(1, count // max(min(2 * stored, 2**27), _SLAB * workers))
-    return [slice(count * at // pieces, count * (at + 1) // pieces) for at in range(pieces)]
+def slabs(x: Array, radii: Array, stored: int, workers: int) -> Iterator[tuple[slice, Batch]]:
+    """Check the queries, and yield runs of their rows, each as a batch in the order of its turns.
 
-
-def arrange(x: Array, rows: slice, stored: int, workers: int) -> Points:
-    """Check some rows of `x`, and put them in the order of their turns."""
-    count = rows.stop - rows.start
-    try:
-        queries = building.copy_points(x[rows], _FLOAT64, "x", workers)
-    except inputs.BadRowError:
-        inputs.check_coordinates(x, "x")
-        raise
-    if count > _ORDERING.leaf_size and stored > 4 * BLOCK:
-        building.divide(_ORDERING, queries, count, workers)
-    return queries
+    A slab is dense enough among the `stored` points, yet quicker to order than a huge batch.
+    """
+    count = max(1, len(x) // max(min(2 * stored, 2**27), _SLAB * workers))
+    for at in range(count):
+        rows = slice(len(x) * at // count, len(x) * (at + 1) // count)
+        size = rows.stop - rows.start
+        try:
+            queries = building.copy_points(x[rows], _FLOAT64, "x", workers)
+        except inputs.BadRowError as error:
+            raise inputs.BadRowError("x", rows.start + error.row, error.problem) from None
+        if size > _ORDERING.leaf_size and stored > 4 * BLOCK:
+            building.divide(_ORDERING, queries, size, workers)
+        yield rows, Batch(*queries, radii_of(radii, rows), EVERYONE, ALL_POINTS)
 
 
 def stored_queries(segment: Segment) -> Points:
@@ -69,38 +61,8 @@ def stored_queries(segment: Segment) -> Points:
     return Points(coords, points.ids)
 
 
-def batch_of(
-    queries: Points, radii: Array, allowed: Array = EVERYONE, relation: int = ALL_POINTS
-) -> Batch:
-    return Batch(queries.coords, queries.ids, radii, allowed, relation)
-
-
 def radii_of(radii: Array, rows: slice) -> Array:
     return radii if len(radii) == 1 else radii[rows]
-
-
-def nearest_collector(out: Neighbors, stored: int, shrink: float, lanes: int = LANES) -> Any:
-    """A collector, with its scratch space, that fills `out` from at most `stored` points."""
-    count, k = out.indices.shape
-    if k == 1:
-        return Nearest(*out, shrink)
-    limit = k + k // 2 + 16
-    room = min(limit, stored) + 2 * BLOCK + TILE
-    length = room * min(count, lanes)
-    lists = Points(np.empty((2, length)), np.empty(length, np.int32))
-    return NearestK(*out, shrink, lists, limit, room)
-
-
-def allocate_matches(size: int, with_distances: bool, spare: int = 0) -> tuple[Array, Array]:
-    if size > 2**20:
-        advice = "use iter_radius for them in pieces, or count_radius for their number"
-        memory.require((8 + 8 * with_distances + spare) * size, f"{size:,} matches", advice)
-    return np.empty(size, np.int64), np.empty(size) if with_distances else NO_DISTANCES
-
-
-def stage(lanes: int) -> tuple[Array, Array]:
-    """The scratch space of a `Gather`."""
-    return np.empty(STAGE_ROOM * lanes), np.empty(STAGE_ROOM * lanes, np.int32)
 
 
 def run(

@@ -145,9 +145,8 @@ def radii(data: Any, name: str, shape: tuple[int, ...]) -> Array:
         try:
             array = np.broadcast_to(array, shape)
         except ValueError:
-            raise ValueError(
-                f"{name} must be one number or one for each query, {shape}, not {array.shape}"
-            ) from None
+            each = f" or one for each query, {shape}" if shape else ""
+            raise ValueError(f"{name} must be one number{each}, not {array.shape}") from None
     elif not array >= 0:
         raise ValueError(f"{name} must not be negative or NaN, and is {array}")
     flat = array.flatten()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import batches, memory, pysearch, scanning, single
+from . import batches, collectors, pysearch, scanning, single
 from .kernels import lists
 from .kernels.layout import Array
 from .kernels.traverse import OTHER_POINTS, Batch
@@ -39,22 +39,18 @@ def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
 
 
 def _nearest_to_rows(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
-    metric, count, workers = snapshot.plan.metric, len(x), request.workers
-    found = _allocate(count, request.k)
-    if metric.compiled is None or not snapshot.size or not count:
-        return pysearch.nearest(snapshot, x, request.k, request.radii, request.allowed)
-    x = batches.embedded(x, metric)
-    segments = snapshot.to_search(count, workers)
-    for rows in batches.slabs(count, snapshot.size, workers):
+    k, radii, _, allowed, workers = request
+    metric, found = snapshot.plan.metric, collectors.room_for_neighbors(len(x), k)
+    if metric.compiled is None or not snapshot.size or not len(x):
+        return pysearch.nearest(snapshot, x, k, radii, allowed)
+    first, *others = snapshot.to_search(len(x), workers)
+    for rows, batch in batches.slabs(batches.embedded(x, metric), radii, snapshot.size, workers):
         best = Neighbors(found.distances[rows], found.indices[rows])
-        radii = batches.radii_of(request.radii, rows)
-        batch = batches.batch_of(
-            batches.arrange(x, rows, snapshot.size, workers), radii, request.allowed
-        )
-        _search(snapshot, segments[0], batch, request, best)
-        for segment in segments[1:]:
-            more = _allocate(*best.indices.shape)
-            closer = batch._replace(radii=np.minimum(best.distances[:, -1], radii))
+        batch = batch._replace(allowed=allowed) if len(allowed) else batch
+        _search(snapshot, first, batch, request, best)
+        for segment in others:
+            more = collectors.room_for_neighbors(*best.indices.shape)
+            closer = batch._replace(radii=np.minimum(best.distances[:, -1], batch.radii))
             _search(snapshot, segment, closer, request, more)
             lists.merge(*best, *more)
     return found
@@ -62,25 +58,15 @@ def _nearest_to_rows(snapshot: Snapshot, x: Array, request: Request) -> Neighbor
 
 def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
     """For each stored point, in order of index, its neighbours among the others."""
-    found = _allocate(snapshot.size, request.k)
+    k, radii, _, allowed, workers = request
+    found = collectors.room_for_neighbors(snapshot.size, k)
     if snapshot.plan.metric.compiled is None or not snapshot.size:
         own = snapshot.indices()
-        return pysearch.nearest(
-            snapshot, snapshot.points(own), request.k, request.radii, request.allowed, own
-        )
-    segment = snapshot.whole(request.workers)
-    batch = batches.batch_of(
-        batches.stored_queries(segment), request.radii, request.allowed, OTHER_POINTS
-    )
+        return pysearch.nearest(snapshot, snapshot.points(own), k, radii, allowed, own)
+    segment = snapshot.whole(workers)
+    batch = Batch(*batches.stored_queries(segment), radii, allowed, OTHER_POINTS)
     _search(snapshot, segment, batch, request, found)
     return found
-
-
-def _allocate(count: int, k: int) -> Neighbors:
-    if max(count, 1) * k > 2**20:
-        what = f"k={k:,} neighbours for each of {count:,} queries"
-        memory.require(16 * max(count, 1) * k, what, "lower k, or ask in smaller batches")
-    return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
 
 
 def _search(
@@ -89,7 +75,7 @@ def _search(
     metric, k, count = snapshot.plan.metric, request.k, len(out.indices)
     shrink = (1.0 + request.eps) ** -metric.degree if request.eps else 1.0
 
-    collector = functools.partial(batches.nearest_collector, out, segment.size, shrink)
+    collector = functools.partial(collectors.nearest, out, segment.size, shrink)
     runs = [range(count)]
     if scanning.pays(segment, metric.compiled, batch, count, k, shrink):
         runs = _runs(scanning.nearest(segment, metric.compiled, batch, out, request.workers))

@@ -111,9 +111,9 @@ def _is_compiled(ours: Snapshot, theirs: Snapshot | None) -> bool:
 
 def _batch(ours: Snapshot, theirs: Snapshot | None, radius: Array, workers: int) -> Batch:
     """Rows are our points' positions, so that a result is written from front to back."""
-    queries = batches.stored_queries(ours.whole(workers))
-    queries = queries._replace(ids=np.arange(ours.size, dtype=np.int32))
-    return batches.batch_of(queries, radius, relation=ALL_POINTS if theirs else LATER_POINTS)
+    queries = batches.stored_queries(ours.whole(workers)).coords
+    rows = np.arange(ours.size, dtype=np.int32)
+    return Batch(queries, rows, radius, batches.EVERYONE, ALL_POINTS if theirs else LATER_POINTS)
 
 
 def _search(ours: Snapshot, theirs: Snapshot | None, radius: Array, workers: int) -> Search:

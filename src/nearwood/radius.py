@@ -1,4 +1,4 @@
-"""Everything within a radius or a box.
+"""Everything within a radius.
 
 A first pass counts and a second one writes. So the result is allocated once, at its exact size,
 in the caller's order, and one that cannot fit is refused before any of it exists.
@@ -11,12 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from . import batches, inputs, pysearch, scanning, single, threads
-from .kernels import distances, lists
-from .kernels.layout import BLOCK, LANES, MAX_COORDINATE, Array, Points
+from . import batches, collectors, pysearch, scanning, single, threads
+from .kernels import lists
+from .kernels.layout import BLOCK, LANES, Array, Points
 from .kernels.traverse import Batch
 from .kernels.within import Count, Gather
-from .metrics import Metric
 from .results import Matches, offsets_of
 from .segment import Segment
 from .snapshot import Snapshot
@@ -47,18 +46,16 @@ class Search:
         return counts
 
     def gather(self, index_limit: int, with_distances: bool, spare: int = 0) -> Matches:
-        """`spare` is how many more bytes the caller will need for each match."""
         offsets = offsets_of(self.count())
-        indices, measured = batches.allocate_matches(int(offsets[-1]), with_distances, spare)
-
+        out = collectors.room_for_matches(int(offsets[-1]), with_distances, spare)
         cursors, ends = offsets[:-1].copy(), offsets[1:]
 
         def collector(rows: slice, lanes: int = LANES) -> Gather:
-            return Gather(cursors[rows], ends[rows], indices, measured, *batches.stage(lanes))
+            return collectors.gather(cursors[rows], ends[rows], out, lanes)
 
-        if len(indices):
+        if offsets[-1]:
             self._run(collector)
-        return Matches(indices, measured if with_distances else None, offsets, index_limit)
+        return Matches(out[0], out[1] if with_distances else None, offsets, index_limit)
 
     def _run(self, collector: Callable[..., Any]) -> None:
         for rows, batch, segment, is_scanned in self._parts:
@@ -69,21 +66,9 @@ class Search:
                 batches.run(segment.tree, self._metric, make, batch, range(count), self._workers)
 
 
-def _arranged(x: Array, radii: Array, stored: int, workers: int) -> list[tuple[slice, Batch]]:
-    return [
-        (
-            rows,
-            batches.batch_of(
-                batches.arrange(x, rows, stored, workers), batches.radii_of(radii, rows)
-            ),
-        )
-        for rows in batches.slabs(len(x), stored, workers)
-    ]
-
-
 def _search(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Search:
     metric = snapshot.plan.metric
-    slabs = _arranged(batches.embedded(x, metric), radii, snapshot.size, workers)
+    slabs = list(batches.slabs(batches.embedded(x, metric), radii, snapshot.size, workers))
     return Search(snapshot.to_search(len(x), workers), metric.compiled, slabs, workers)
 
 
@@ -113,10 +98,8 @@ def matches(
 
 def sorted_rows(found: Matches, workers: int) -> Matches:
     """Sort each query's matches in place, by distance if there are any, and then by index."""
-    offsets, keys = (
-        found.offsets,
-        batches.NO_DISTANCES if found.distances is None else found.distances,
-    )
+    offsets = found.offsets
+    keys = collectors.NO_DISTANCES if found.distances is None else found.distances
 
     def step(row: int, stop: int) -> int:
         if offsets[stop] - offsets[row] > _SORTED_PER_CALL:
@@ -136,55 +119,15 @@ def pieces(
 ) -> Iterator[tuple[slice, Matches]]:
     """Runs of queries with at most `most` matches between them, or of one query that has more."""
     offsets = offsets_of(count(snapshot, x, radii, workers))  # now, so that bad input fails now
-    x = x.copy()
+    x, most = x.copy(), min(most, int(offsets[-1]))
 
     def generate() -> Iterator[tuple[slice, Matches]]:
         start = 0
         while start < len(x):
-            fitting = (
-                int(offsets.searchsorted(min(int(offsets[start]) + most, 2**62), side="right")) - 1
-            )
+            fitting = int(offsets.searchsorted(offsets[start] + most, side="right")) - 1
             rows = slice(start, max(fitting, start + 1))
-            yield (
-                rows,
-                matches(snapshot, x[rows], batches.radii_of(radii, rows), sort, True, workers),
-            )
+            reach = batches.radii_of(radii, rows)
+            yield rows, matches(snapshot, x[rows], reach, sort, True, workers)
             start = rows.stop
 
     return generate()
-
-
-def in_boxes(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
-    """For corners shaped `(m, d)`."""
-    plan = snapshot.plan
-    corners = _corners(low, high, plan.metric)
-    slabs = _arranged(corners, np.zeros(1), snapshot.size, workers)
-    charts = [part.charted(plan, workers) for part in snapshot.to_search(len(low), workers)]
-    return Search(charts, distances.Outside(), slabs, workers).gather(snapshot.next_index, False)
-
-
-def _corners(low: Array, high: Array, metric: Metric) -> Array:
-    """Both corners in a row, finite, and within the first turn of each axis that wraps round."""
-    inputs.refuse_rows(np.isnan(low), "low", "has a NaN")
-    inputs.refuse_rows(np.isnan(high), "high", "has a NaN")
-    wrapping = metric.wrapping(low.shape[1])
-    wraps = np.False_ if wrapping is None else np.isfinite(wrapping[1])
-    inputs.refuse_rows(
-        (low > high) & ~wraps, "low", "is above high on an axis that does not wrap round"
-    )
-    finite = [
-        np.clip(corner, -MAX_COORDINATE, MAX_COORDINATE, dtype=np.float64) for corner in (low, high)
-    ]
-    if wrapping is None:
-        return np.hstack(finite)
-    is_whole_turn = (finite[1] - finite[0] >= wrapping[1]) & np.isfinite(low) & np.isfinite(high)
-    return np.hstack(
-        [
-            np.where(
-                is_whole_turn, edge, np.where(np.isinf(corner), clipped, metric.chart(clipped))
-            )
-            for corner, clipped, edge in zip(
-                (low, high), finite, (-MAX_COORDINATE, MAX_COORDINATE), strict=True
-            )
-        ]
-    )

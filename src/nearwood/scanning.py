@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import batches, threads
+from . import collectors, threads
 from .kernels import distances, scan, traverse
 from .kernels.layout import BLOCK, LANES, MISSING, Array, Points, Tree
 from .kernels.traverse import Batch
@@ -47,9 +47,7 @@ def pays(
     even = int(scan_cost / (7 * axes + 40))  # blocks and boxes
 
     counts, work = np.zeros(1, np.int64), 0
-    collector = (
-        batches.nearest_collector(no_neighbors(1, k), segment.size, shrink) if k else Count(counts)
-    )
+    collector = collectors.nearest(no_neighbors(1, k), segment.size, shrink) if k else Count(counts)
     for turn in (count * (2 * at + 1) // (2 * _TRIALS) for at in range(_TRIALS)):
         radius = batch.radii.take(batch.rows[turn : turn + 1], mode="clip")
         trial = batch._replace(rows=np.zeros(count, np.int32), radii=radius, patience=2 * even)
@@ -70,9 +68,8 @@ def run(
     sketches = _sketches(segment, batch, count, workers)
 
     def step(start: int, stop: int) -> int:
-        _sift(
-            segment.tree, metric, collector(stop - start), batch, sketches, range(start, stop), True
-        )
+        turns = range(start, stop)
+        _sift(segment.tree, metric, collector(len(turns)), batch, sketches, turns, True)
         return stop
 
     # Here blocks may have to be measured, which takes some ten times as long.
@@ -97,7 +94,7 @@ def nearest(
 
     def step(start: int, stop: int) -> int:
         least = no_neighbors(stop - start, _candidates(k))
-        collector = batches.nearest_collector(least, segment.size, 1.0, stop - start)
+        collector = collectors.nearest(least, segment.size, 1.0, stop - start)
         _sift(by_id, distances.Metric(), collector, unlimited, sketches, range(start, stop), False)
         measured, ids = _measure(metric, rows, batch.queries, start, least)
         answered = batch.rows[start:stop]
@@ -105,9 +102,8 @@ def nearest(
         # A point that is not a candidate is at least as far as the last candidate's bound.
         floor = least.distances[:, -1]
         floor = np.sqrt(floor) if type(metric) is distances.Euclidean else np.minimum(floor / 2, 2)
-        is_proven[start:stop] = (floor > np.minimum(measured[:, k - 1], radii)) | ~least.found[
-            :, -1
-        ]
+        has_all = ~least.found[:, -1]
+        is_proven[start:stop] = has_all | (floor > np.minimum(measured[:, k - 1], radii))
         is_found = (measured[:, :k] <= radii[:, None]) & (ids[:, :k] != MISSING)
         indices = segment.indices_of(np.where(is_found, ids[:, :k], 0))
         out.distances[answered] = np.where(is_found, measured[:, :k], np.inf)
@@ -125,9 +121,8 @@ def _candidates(k: int) -> int:
 def _group(segment: Segment, count: int, effort: int, most: int, workers: int) -> int:
     """How many queries to scan for in one call: whole packets, shared evenly between threads."""
     axes, stored = len(segment.tree.points.coords), segment.static.count
-    most = min(
-        most, _GROUP_BYTES // (2 * axes), _PRODUCTS_PER_CALL // (effort * (axes + 28) * stored)
-    )
+    products = effort * (axes + 28) * stored
+    most = min(most, _GROUP_BYTES // (2 * axes), _PRODUCTS_PER_CALL // products)
     groups = math.ceil(count / max(most, LANES) / workers) * workers
     return math.ceil(count / groups / LANES) * LANES
 

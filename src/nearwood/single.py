@@ -9,45 +9,34 @@ import math
 
 import numpy as np
 
-from . import batches, inputs
+from . import batches, collectors, inputs
 from .kernels import lists, traverse
 from .kernels.layout import LANES, MAX_COORDINATE, MAX_ID, MISSING, Array
 from .kernels.traverse import ALL_POINTS, Batch
 from .kernels.within import Count, Gather
-from .results import Neighbors
+from .results import Neighbors, no_neighbors
 from .snapshot import Snapshot
 
 LARGEST_K = 512
 
 _ROOM = 2**13  # for matches; a query that has more is searched twice
+_NO_END = np.array([MISSING])
 
 
 class Desk:
-    def __init__(self, axes: int, k: int) -> None:
-        queries, self.radius, self.count = (
-            np.zeros((axes, LANES)),
-            np.empty(1),
-            np.zeros(1, np.int64),
-        )
-        self.query = queries[:, 0]
-        self.batch = Batch(
-            queries, np.zeros(LANES, np.int32), self.radius, batches.EVERYONE, ALL_POINTS
-        )
-        self.best, self.more = (
-            Neighbors(np.empty((1, k)), np.empty((1, k), np.int64)) for _ in range(2)
-        )
-        self.distances, self.indices = self.best.distances[0], self.best.indices[0]
-        self.to_best = batches.nearest_collector(self.best, MAX_ID, 1.0)
-        self.to_more = batches.nearest_collector(self.more, MAX_ID, 1.0)
-        self.counter = Count(self.count)
+    """The arguments of a search for one query, whose coordinates go in `query`."""
 
-    @functools.cached_property
-    def gathers(self) -> tuple[Gather, ...]:
-        """Without distances, and with them."""
-        room = (batches.allocate_matches(_ROOM, wanted) for wanted in (False, True))
-        return tuple(
-            Gather(self.count, np.array([MISSING]), *matches, *batches.stage(1)) for matches in room
-        )
+    def __init__(self, axes: int, k: int) -> None:
+        queries, rows = np.zeros((axes, LANES)), np.zeros(LANES, np.int32)
+        self.query, self.radius, self.count = queries[:, 0], np.empty(1), np.zeros(1, np.int64)
+        self.batch = Batch(queries, rows, self.radius, batches.EVERYONE, ALL_POINTS)
+        self.best, self.more = no_neighbors(1, k), no_neighbors(1, k)
+        self.distances, self.indices = self.best.distances[0], self.best.indices[0]
+        self.to_best = collectors.nearest(self.best, MAX_ID, 1.0)
+        self.to_more = collectors.nearest(self.more, MAX_ID, 1.0)
+        self.counter = Count(self.count)
+        rooms = (collectors.room_for_matches(_ROOM, wanted) for wanted in (False, True))
+        self.gathers = [collectors.gather(self.count, _NO_END, room, 1) for room in rooms]
 
 
 @functools.lru_cache(maxsize=16)
@@ -103,7 +92,7 @@ def within(
         indices = gather.indices[:size].copy()
         distances = gather.distances[:size].copy() if with_distances else None
     else:
-        indices, distances = batches.allocate_matches(size, with_distances)
+        indices, distances = collectors.room_for_matches(size, with_distances)
         _run(snapshot, desk, gather._replace(indices=indices, distances=distances), workers)
     free.append(desk)
     return indices, distances if with_distances else None

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import (
+    boxes,
     inputs,
     knn,
     learning,
@@ -259,10 +260,8 @@ class KDTree:
         memory raises `MemoryError`.
         """
         rows, shape = self._queries(x)
-        radii = inputs.radii(r, "r", shape)
-        return radius.matches(
-            self._snapshot, rows, radii, sort, bool(distances), self._threads(workers)
-        )
+        radii, workers = inputs.radii(r, "r", shape), self._threads(workers)
+        return radius.matches(self._snapshot, rows, radii, sort, bool(distances), workers)
 
     def iter_radius(
         self,
@@ -278,35 +277,23 @@ class KDTree:
         A piece has at most `max_matches`, unless a single query has more.
         """
         rows, shape = self._queries(x)
-        radii, most = (
-            inputs.radii(r, "r", shape),
-            inputs.positive_integer(max_matches, "max_matches"),
-        )
+        radii = inputs.radii(r, "r", shape)
+        most = inputs.positive_integer(max_matches, "max_matches")
         return radius.pieces(self._snapshot, rows, radii, sort, most, self._threads(workers))
 
     def count_radius(self, x: ArrayLike, r: ArrayLike, *, workers: int | None = None) -> Array:
         """How many points are at most `r` from each of `x`, shaped `(...)`."""
         rows, shape = self._queries(x)
-        counts = radius.count(
-            self._snapshot, rows, inputs.radii(r, "r", shape), self._threads(workers)
-        )
-        return counts.reshape(shape)[()]
+        radii = inputs.radii(r, "r", shape)
+        return radius.count(self._snapshot, rows, radii, self._threads(workers)).reshape(shape)[()]
 
     def query_box(self, low: ArrayLike, high: ArrayLike, *, workers: int | None = None) -> Matches:
         """The points with `low <= p <= high`, for one box or a batch; bounds may be infinite.
 
         On a longitude or a periodic axis, `low > high` wraps round.
         """
-        given = [self._batch(*corner) for corner in ((low, "low"), (high, "high"))]
-        try:
-            corners = [
-                corner.reshape(-1, self.dimensions) for corner in np.broadcast_arrays(*given)
-            ]
-        except ValueError:
-            raise ValueError(
-                f"low and high differ in shape: {given[0].shape} and {given[1].shape}"
-            ) from None
-        return radius.in_boxes(self._snapshot, corners[0], corners[1], self._threads(workers))
+        low, high = self._batch(low, "low"), self._batch(high, "high")
+        return boxes.search(self._snapshot, low, high, self._threads(workers))
 
     def pairs(
         self,
@@ -454,10 +441,8 @@ class KDTree:
 
     def update(self, indices: ArrayLike, points: ArrayLike) -> None:
         """Move points, which keep their indices and values."""
-        chosen, (rows, _) = (
-            inputs.indices(indices, "indices").ravel(),
-            self._queries(points, "points"),
-        )
+        chosen = inputs.indices(indices, "indices").ravel()
+        rows, _ = self._queries(points, "points")
         if len(chosen) != len(rows):
             raise ValueError(f"points has {len(rows)} rows for {len(chosen)} indices")
         with self._changing:
@@ -503,11 +488,10 @@ class KDTree:
         allowed: ArrayLike | None,
         workers: int | None,
     ) -> knn.Request:
+        is_unlimited = max_distance is math.inf
         return knn.Request(
             inputs.positive_integer(k, "k"),
-            _UNLIMITED
-            if max_distance is math.inf
-            else inputs.radii(max_distance, "max_distance", shape),
+            _UNLIMITED if is_unlimited else inputs.radii(max_distance, "max_distance", shape),
             0.0 if type(eps) is int and eps == 0 else inputs.eps(eps),
             EVERYONE if allowed is None else inputs.allowed(allowed, snapshot.next_index),
             self._threads(workers),
@@ -538,9 +522,8 @@ class KDTree:
         rows, shape = self._queries(x)
         k = min(inputs.positive_integer(k, "k"), max(snapshot.size, 1))
         request = self._request(snapshot, shape, k, max_distance, 0, None, workers)
-        answers = predict(
-            snapshot, knn.nearest(snapshot, rows, request), weights, fill, request.workers
-        )
+        neighbors = knn.nearest(snapshot, rows, request)
+        answers = predict(snapshot, neighbors, weights, fill, request.workers)
         return answers.reshape((*shape, *answers.shape[1:]))[()]
 
     def _leave_one_out(

@@ -92,9 +92,8 @@ def with_metric(snapshot: Snapshot, metric: Metric, workers: int) -> Snapshot:
         try:
             segments = (Segment.build([segment.contents() for segment in segments], plan, workers),)
         except inputs.BadRowError as error:
-            raise inputs.BadRowError(
-                "points", snapshot.indices()[error.row], error.problem
-            ) from None
+            index = int(snapshot.indices()[error.row])
+            raise inputs.BadRowError("points", index, error.problem) from None
     return _checked(Snapshot(plan, segments, snapshot.next_index, snapshot.no_values))
 
 
@@ -141,9 +140,8 @@ def remove(
     """Drop flat, distinct indices; and store `moved` in their place."""
     located = snapshot.locate(indices, snapshot.segments)
     segments = [segment.without(ids) if len(ids) else segment for segment, _, ids in located]
-    settled = _settled(
-        [segment for segment in segments if segment.size], moved, snapshot.plan, workers
-    )
+    segments = [segment for segment in segments if segment.size]
+    settled = _settled(segments, moved, snapshot.plan, workers)
     return Snapshot(snapshot.plan, settled, snapshot.next_index, snapshot.no_values)
 
 
