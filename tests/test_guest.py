@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 import textwrap
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,6 +15,7 @@ import oracle
 import pytest
 
 import nearwood
+from nearwood import threads
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PRELUDE = "import numpy as np, nearwood\nrng = np.random.default_rng(0)\n"
@@ -158,3 +161,56 @@ def test_no_writable_cache_folder(installed, tmp_path):
     (tmp_path / "home").unlink()
     assert run(MEASURE, **installed) == ["5.0", "1"]
     assert run(MEASURE, **installed) == ["5.0", "0"]
+
+
+def test_threads_that_race_to_rebuild_a_changed_tree_agree(rng):
+    points = rng.normal(size=(60_000, 3))
+    for _ in range(10):
+        tree = nearwood.KDTree(points)
+        tree.remove(0)
+        with ThreadPoolExecutor(2) as pool:
+            for i, j, distances in pool.map(lambda n, t=tree: t.pairs(0.02, workers=n), (1, 4)):
+                assert (tree.metric(points[i], points[j]) == distances).all()
+
+
+def test_work_is_complete_when_a_thread_cannot_start(monkeypatch):
+    """A pool that cannot start a thread raises, yet another of its threads may take the job."""
+    has_begun, done = threading.Event(), []
+
+    def submit(*job):
+        threading.Thread(target=job[0], args=job[1:]).start()
+        has_begun.wait()
+        raise RuntimeError("can't start new thread")
+
+    def step(start, stop):
+        if start == 0:
+            has_begun.set()
+            time.sleep(0.2)
+        done.append(start)
+        return stop
+
+    monkeypatch.setattr(threads._pool, "submit", submit)
+    threads.spread(step, 0, 2, 1, 2)
+    assert sorted(done) == [0, 1]
+
+
+@posix_only
+def test_a_fork_while_another_thread_compiles_or_changes_the_tree():
+    script = """
+    import os, signal, threading, time
+    from numba.core.compiler_lock import global_compiler_lock
+    tree, is_held = nearwood.KDTree([[0.0]]), threading.Event()
+    def hold():
+        with tree._changing:
+            with global_compiler_lock:
+                is_held.set()
+                time.sleep(0.5)
+            time.sleep(0.5)
+    threading.Thread(target=hold).start()
+    is_held.wait()
+    if os.fork() == 0:
+        signal.alarm(100)
+        os._exit(int(tree.insert([2.0])[0] != tree.nearest([3.0]).indices))
+    print(os.wait()[1])
+    """
+    assert run(script, PYTHONWARNINGS="ignore::DeprecationWarning") == ["0"]

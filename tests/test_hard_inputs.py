@@ -6,7 +6,7 @@ import numpy as np
 import oracle
 import pytest
 
-from nearwood import KDTree, memory
+from nearwood import KDTree, learning, memory
 from nearwood.kernels import traverse
 
 
@@ -150,3 +150,58 @@ def test_memory(split, in_place, kept, peak, rng):
     assert len(tree) == 500_000
     assert used[0] < kept
     assert used[1] < peak
+
+
+@pytest.mark.parametrize("split", ["midpoint", "variance"])
+def test_threads_do_not_change_the_tree(split, rng):
+    one = rng.normal(size=(150_000, 3))
+    three = one.copy()
+    KDTree(one, split=split, in_place=True, workers=1)
+    KDTree(three, split=split, in_place=True, workers=3)
+    np.testing.assert_array_equal(one, three)
+
+
+def test_very_many_dimensions(rng):
+    points = rng.random((70, 100_000))
+    assert KDTree(points).nearest(points[5]) == (0, 5)
+
+
+@pytest.mark.parametrize("count", [0, 3, 20_000])
+def test_a_narrow_mask_costs_little(count, rng, work):
+    points = rng.random((50_000, 2))
+    tree, allowed = KDTree(points), points[:, 0] < np.sort(points[:, 0])[count]
+    found, others = tree.query(points, 4, allowed=allowed), tree.query_self(4, allowed=allowed)
+    assert sum(work) < 100 * len(points)
+    distances = oracle.norms(points[:40], points)
+    oracle.assert_same([part[:40] for part in found], oracle.nearest(distances, 4, None, allowed))
+    is_other = allowed & ~np.eye(40, len(points), dtype=bool)
+    oracle.assert_same([part[:40] for part in others], oracle.nearest(distances, 4, None, is_other))
+
+
+def test_counting_duplicates_on_the_boundary_costs_little(work):
+    points = np.tile([[0.0, 0.0], [0.3, 0.4]], (20_000, 1))
+    tree = KDTree(points, **oracle.METRICS["minkowski"])
+    tree.remove([7, 8])
+    assert (tree.count_radius(points[:5000], tree.metric(*points[:2])) == 39_998).all()
+    assert sum(work) < 20 * 5000
+
+
+def test_eps_loses_no_neighbour_to_points_just_beyond_the_reach():
+    tree = KDTree([[np.nextafter(1, 2)]] * 32 + [[0.9]])
+    assert tree.query([0], 2, max_distance=1, eps=0.5).indices[0] == 32
+
+
+def test_means_of_huge_values_and_weights_stay_finite():
+    assert KDTree([[0], [1]], [1e308, 1e308]).regress([0], 2) == 1e308
+    close = KDTree([[0], [1e-300]], [1e10, 3e10], metric="manhattan")
+    assert close.regress([5e-301], 2, weights="distance") == pytest.approx(2e10)
+
+
+def test_predictions_come_in_slabs(rng, monkeypatch):
+    tree, x = KDTree(rng.random((200, 2)), rng.integers(3, size=200)), rng.random((100, 2))
+    reach = np.where(np.arange(100) == 77, 0, np.inf)
+    whole = tree.classify(x, max_distance=reach, fill="none")
+    monkeypatch.setattr(learning, "_NEIGHBORS_AT_ONCE", 50)
+    assert tree.classify(x, max_distance=reach, fill="none").tolist() == whole.tolist()
+    with pytest.raises(ValueError, match="x: row 77 has no neighbour"):
+        tree.regress(x, max_distance=reach)

@@ -135,7 +135,7 @@ def test_large_integers_that_fit_are_welcome():
         ({"k": 10**12}, MemoryError, "k=1,000,000,000,000"),
         ({"k": 10**400}, MemoryError, "lower k"),
         ({"max_distance": -1}, ValueError, "max_distance must not be negative"),
-        ({"max_distance": [1, 2]}, ValueError, "one for each query"),
+        ({"max_distance": [1, 2]}, ValueError, "max_distance must be one number"),
         ({"eps": -0.1}, ValueError, "eps"),
         ({"allowed": [0, 1]}, TypeError, "boolean"),
         ({"allowed": [True]}, ValueError, r"shape \(2,\)"),
@@ -166,3 +166,23 @@ def test_a_frame_must_have_the_same_columns():
     for other in (frame[["b", "a"]], frame.rename(columns={"b": "c"}), frame[["b", "a"]].iloc[0]):
         with pytest.raises(ValueError, match="built from"):
             tree.query(other)
+
+
+def test_masked_entries_are_never_taken_at_face_value():
+    tree, masked = KDTree([[0.0], [1.0]]), np.ma.array([0, 1], mask=[False, True])
+    for call in (
+        lambda: tree.remove(masked),
+        lambda: tree.query([0], allowed=masked.astype(bool)),
+        lambda: tree.query([masked[:1], masked[1:]]),
+    ):
+        with pytest.raises(ValueError, match="row 1 has a masked"):
+            call()
+
+
+def test_empty_lists_and_any_collection_of_indices():
+    tree = KDTree([[0, 0], [1, 1], [2, 2]])
+    assert tree.insert([]).tolist() == tree.query([]).indices.tolist() == []
+    tree.update([], [])
+    tree.remove({0: "a"}.keys())
+    tree.remove(index for index in [2])
+    assert tree.indices.tolist() == [1]

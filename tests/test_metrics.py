@@ -87,6 +87,8 @@ def test_swapped_axes_are_refused():
             KDTree(frame, metric="geographic")
         with pytest.raises(ValueError, match=r"\(latitude, longitude\), not"):
             KDTree([[10, 20]], metric="geographic").query(frame)
+        with pytest.raises(ValueError, match=r"\(latitude, longitude\), not"):
+            KDTree([[10, 20]], metric="geographic").query(frame.iloc[0])
 
 
 def test_periodic_distances(rng):
@@ -116,6 +118,8 @@ def test_bad_metric():
         KDTree([[0, 0]], metric="hamming")
     with pytest.raises(TypeError, match="not callable"):
         KDTree([[0, 0]], metric=3)
+    with pytest.raises(TypeError, match="not the class"):
+        KDTree([[0, 0]], metric=Minkowski)
     with pytest.raises(ValueError, match="at least 1"):
         Minkowski(0.5)
     with pytest.raises(ValueError, match="period cannot be used with a cosine"):

@@ -91,6 +91,8 @@ def test_boxes_equal_a_full_scan(metric, seed, shape, n, d):
         (170, 180, [1, 4]),
         (-180, 180, [0, 1, 2, 3, 4, 5]),
         (-np.inf, 0, [0, 2, 4, 5]),
+        (-np.inf, 180, [0, 1, 2, 3, 4, 5]),
+        (-200, np.inf, [0, 1, 2, 3, 4, 5]),
         (-0.1, -0.1, [2]),
     ],
 )
@@ -112,6 +114,8 @@ def test_boxes_wrap_in_a_periodic_box(rng):
     oracle.assert_matches(found, np.array([is_inside, is_inside]), tree.indices)
     with pytest.raises(ValueError, match="low: row 0 is above high"):
         tree.query_box([0, 0.6], [1, 0.5])
+    with pytest.raises(ValueError, match="give both its bounds"):
+        tree.query_box([1.5, 0], [np.inf, 1])
 
 
 def test_iter_radius_gives_the_same_in_bounded_pieces(rng):

@@ -23,7 +23,10 @@ EVERYONE = np.empty(0, np.bool_)
 _FLOAT64 = np.dtype(np.float64)
 _ORDERING = Midpoint(2 * LANES)
 _SLAB = 2**17
-_WORTH_A_THREAD = 200_000  # the kernel's work, times axes: about 0.2 ms
+_FEW_COORDINATES = 2**20
+# In blocks and boxes, times the axes: about 0.2 ms, and at worst 0.2 s.
+_WORTH_A_THREAD = 600_000
+_WORK_PER_PACKET = 4_000_000
 
 
 def embedded(x: Array, metric: Metric) -> Array:
@@ -69,18 +72,23 @@ def run(
     tree: Tree, metric: Any, collector: Callable[[], Any], batch: Batch, turns: range, workers: int
 ) -> None:
     """Answer some turns of a batch. `collector()` makes one, with its own scratch space."""
-    start, stop = turns.start, turns.stop
-    if workers > 1 and len(turns) > LANES:
-        # The first packet tells how much work the others are, and compiles the kernel if need be.
-        start, work = traverse.search(tree, metric, collector(), batch, start, start + LANES)
-        packets, work = -(-(stop - start) // LANES), (work + LANES) * (len(batch.queries) + 16)
-        piece = max(packets // (16 * workers), _WORTH_A_THREAD // work, 1) * LANES
-
-        def step(turn: int, end: int) -> int:
-            return traverse.search(tree, metric, collector(), batch, turn, end)[0]
-
-        threads.spread(step, start, stop, piece, workers)
+    start, stop, own = turns.start, turns.stop, collector()
+    axes = len(batch.queries)
+    may_be_long = len(turns) > 1 and axes * len(tree.points.ids) > _FEW_COORDINATES
+    if not may_be_long and (workers == 1 or len(turns) <= LANES):
+        while start < stop:
+            start, _ = traverse.search(tree, metric, own, batch, start, stop)
         return
-    own = collector()
-    while start < stop:
-        start, _ = traverse.search(tree, metric, own, batch, start, stop)
+    # The first query tells how much work the others are, and compiles the kernel if need be.
+    start, work = traverse.search(tree, metric, own, batch, start, start + 1)
+    work = (work + 1) * (axes + 16)
+    if LANES * work > _WORK_PER_PACKET:  # a whole packet would not hear Ctrl-C in time
+        piece = max(1, _WORK_PER_PACKET // work)
+    else:
+        share = max((stop - start) // (16 * workers), _WORTH_A_THREAD // work)
+        piece = (share // LANES + 1) * LANES
+
+    def step(turn: int, end: int) -> int:
+        return traverse.search(tree, metric, collector(), batch, turn, end)[0]
+
+    threads.spread(step, start, stop, piece, workers)

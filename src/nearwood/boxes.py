@@ -28,14 +28,16 @@ def _charted(low: Array, high: Array, metric: Metric) -> tuple[Array, Array]:
     """Finite corners, within the first turn of each axis that wraps round."""
     inputs.refuse_rows(np.isnan(low), "low", "has a NaN")
     inputs.refuse_rows(np.isnan(high), "high", "has a NaN")
-    wrapping = metric.wrapping(low.shape[1])
-    turns = np.full(low.shape[1], np.inf) if wrapping is None else wrapping[1]
+    starts, turns = metric.wrapping(low.shape[1]) or (0.0, np.inf)
     is_reversed = (low > high) & np.isinf(turns)
     inputs.refuse_rows(is_reversed, "low", "is above high on an axis that does not wrap round")
     first, last = _finite(low), _finite(high)
     is_whole = (last - first >= turns) & np.isfinite(low) & np.isfinite(high)
-    first = np.where(np.isinf(low), first, metric.chart(first))
-    last = np.where(np.isinf(high), last, metric.chart(last))
+    is_open = np.isinf(low) | np.isinf(high)  # it reaches to the end of the first turn
+    is_astray = is_open & ((first >= starts + turns) | (last < starts)) & np.isfinite(turns)
+    problem = "lies wholly past the end of an axis that wraps round; give both its bounds"
+    inputs.refuse_rows(is_astray & (low <= high), "low and high", problem)
+    first, last = (np.where(is_open, side, metric.chart(side)) for side in (first, last))
     return np.where(is_whole, -MAX_COORDINATE, first), np.where(is_whole, MAX_COORDINATE, last)
 
 

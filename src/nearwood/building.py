@@ -48,24 +48,28 @@ def divide(rule: Rule, points: Points, count: int, workers: int) -> list[Array]:
     """Put the points in tree order. Returns the nodes, in pieces that join up depth first."""
     dimensions = len(points.coords)
     size = max(_piece_size(count, dimensions, workers), rule.leaf_size)
+    halves: dict[Run, list[Run]] = {}
+    inherited: dict[Run, Array] = {}  # so that where the pieces are cut changes no split
 
     def grow(run: Run) -> Array:
         once = run.end - run.start > size
         nodes = np.empty(3 if once else 2 * (run.end - run.start), NODE)
-        used = build.grow(rule, points, *run, once, nodes, np.empty((MAX_DEPTH, dimensions)))
-        nodes.resize(used, refcheck=False)
+        widths = np.empty((MAX_DEPTH, dimensions))
+        widths[0] = inherited.pop(run, np.inf)
+        used = build.grow(rule, points, *run, once, nodes, widths)
+        if once:
+            halves[run] = [Run(*half) for half in nodes[["start", "end", "depth"]][1:].tolist()]
+            inherited.update(dict.fromkeys(halves[run], widths[0].copy()))
+        nodes.resize(1 if once else used, refcheck=False)
         return nodes
 
     root = Run(0, count, 0)
     if count <= size:
         return [grow(root)]
     grown: dict[Run, Array] = {}
-    halves: dict[Run, list[Run]] = {}
     runs = [root]
     while large := [run for run in runs if run.end - run.start > size]:
-        for run, nodes in zip(large, threads.each(grow, large, workers), strict=True):
-            grown[run] = nodes[:1]
-            halves[run] = [Run(*half) for half in nodes[["start", "end", "depth"]][1:].tolist()]
+        grown.update(zip(large, threads.each(grow, large, workers), strict=True))
         runs = [part for run in runs for part in halves.get(run, [run])]
     runs.sort(key=lambda run: run.start - run.end)  # large first, so that threads end together
     grown.update(zip(runs, threads.each(grow, runs, workers), strict=True))

@@ -17,7 +17,8 @@ _SURELY_FIT = 2**20  # entries
 def room_for_neighbors(count: int, k: int) -> Neighbors:
     if (size := max(count, 1) * k) > _SURELY_FIT:
         what = f"k={k:,} neighbours for each of {count:,} queries"
-        memory.require(16 * size, what, "lower k, or ask in smaller batches")
+        lists = 30 * k * min(count, LANES)
+        memory.require(16 * size + lists, what, "lower k, or ask in smaller batches")
     return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
 
 

@@ -3,6 +3,7 @@
 import math
 import numbers
 import operator
+from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ MAX_POINTS = MAX_ID - 256
 MAX_DIMENSIONS = 1_000_000
 
 _EXACT_INTEGERS = 2**53
+_INEXACT = "has an integer that float64 cannot hold exactly; subtract an offset"
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 
 Columns = tuple[Any, ...] | None
@@ -36,14 +38,19 @@ def refuse_rows(bad: Array, name: str, problem: str) -> None:
         raise BadRowError(name, int(bad.argmax()) // width, problem)
 
 
+def _refuse_masked(data: Any, name: str) -> None:
+    is_of_rows = isinstance(data, list | tuple) and data and isinstance(data[0], np.ma.MaskedArray)
+    if is_of_rows or isinstance(data, np.ma.MaskedArray):
+        refuse_rows(np.ma.getmaskarray(np.ma.asarray(data)), name, "has a masked cell")
+
+
 def reals(data: Any, name: str) -> Array:
     """Any array of real numbers as native float64 or float32, with no integer rounded."""
     if type(data) is np.ndarray and (data.dtype is _FLOAT64 or data.dtype is _FLOAT32):
         return data
     if data is None or hasattr(data, "toarray"):
         raise TypeError(f"{name} must be a dense array of numbers, not {type(data).__name__}")
-    if isinstance(data, np.ma.MaskedArray):
-        refuse_rows(np.ma.getmaskarray(data), name, "has a masked cell")
+    _refuse_masked(data, name)
     try:
         array = np.asarray(data)
     except ValueError as error:
@@ -55,6 +62,9 @@ def reals(data: Any, name: str) -> Array:
     if array.dtype.kind == "f" and array.itemsize == 4:
         return array.astype(np.float32, copy=False)
     floats = array.astype(np.float64, copy=False)
+    if array.itemsize > 8:
+        is_rounded = (array != floats) & (np.abs(floats) >= _EXACT_INTEGERS) & np.isfinite(floats)
+        refuse_rows(is_rounded, name, _INEXACT)
     # In a list or a frame, NumPy may already have rounded an integer that sat beside floats.
     may_round = array.dtype.kind != "f" or not isinstance(data, np.ndarray)
     if may_round and array.itemsize == 8 and np.abs(floats).max(initial=0) >= _EXACT_INTEGERS:
@@ -72,8 +82,7 @@ def _reals_from_objects(array: Array, name: str) -> Array:
         if isinstance(item, numbers.Integral):
             whole = int(item)
             if whole.bit_length() > 1000 or float(whole) != whole:
-                problem = "has an integer that float64 cannot hold exactly; subtract an offset"
-                raise BadRowError(name, row, problem)
+                raise BadRowError(name, row, _INEXACT)
         floats[at] = float(item)
     return floats.reshape(array.shape)
 
@@ -129,6 +138,8 @@ def batch(data: Any, name: str, dimensions: int, columns: Columns) -> Array:
             )
     array = reals(data, name)
     if array.ndim == 0 or array.shape[-1] != dimensions:
+        if array.shape == (0,):
+            return array.reshape(0, dimensions)
         raise ValueError(
             f"{name} has the shape {array.shape}, but the tree's points have {dimensions} "
             f"dimensions: it must be ({dimensions},) or (..., {dimensions})"
@@ -185,6 +196,7 @@ def choice(word: Any, name: str, choices: tuple[str, ...]) -> str:
 
 
 def allowed(data: Any, length: int) -> Array:
+    _refuse_masked(data, "allowed")
     mask = np.asarray(data)
     if mask.dtype != np.bool_ and mask.size:
         raise TypeError(f"allowed must hold a boolean for each index, not {mask.dtype}")
@@ -195,7 +207,9 @@ def allowed(data: Any, length: int) -> Array:
 
 def indices(data: Any, name: str) -> Array:
     """Indices of any shape as int64. They need not be stored."""
-    array = np.asarray(list(data) if isinstance(data, set | frozenset) else data)
+    _refuse_masked(data, name)
+    data = list(data) if isinstance(data, Set | Iterator) else data
+    array = np.asarray(data)
     has_booleans = isinstance(data, list | tuple) and not {bool, np.bool_}.isdisjoint(
         map(type, data)
     )

@@ -13,6 +13,8 @@ from .results import Neighbors
 from .segment import Segment
 from .snapshot import Snapshot
 
+_TOO_SMALL_TO_MATTER = 2000
+
 
 class Request(NamedTuple):
     """The checked arguments of a search."""
@@ -43,6 +45,9 @@ def _nearest_to_rows(snapshot: Snapshot, x: Array, request: Request) -> Neighbor
     metric, found = snapshot.plan.metric, collectors.room_for_neighbors(len(x), k)
     if metric.compiled is None or not snapshot.size or not len(x):
         return pysearch.nearest(snapshot, x, k, radii, allowed)
+    if _is_worth_restricting(snapshot, len(x), allowed):
+        everyone = request._replace(allowed=batches.EVERYONE)
+        return _nearest_to_rows(snapshot.restricted(allowed, workers), x, everyone)
     first, *others = snapshot.to_search(len(x), workers)
     for rows, batch in batches.slabs(batches.embedded(x, metric), radii, snapshot.size, workers):
         best = Neighbors(found.distances[rows], found.indices[rows])
@@ -63,10 +68,19 @@ def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
     if snapshot.plan.metric.compiled is None or not snapshot.size:
         own = snapshot.indices()
         return pysearch.nearest(snapshot, snapshot.points(own), k, radii, allowed, own)
+    if _is_worth_restricting(snapshot, snapshot.size, allowed):
+        own, one_more = snapshot.indices(), request._replace(k=k + 1)
+        return _nearest_to_rows(snapshot, snapshot.points(own), one_more).without(own)
     segment = snapshot.whole(workers)
     batch = Batch(*batches.stored_queries(segment), radii, allowed, OTHER_POINTS)
     _search(snapshot, segment, batch, request, found)
     return found
+
+
+def _is_worth_restricting(snapshot: Snapshot, queries: int, allowed: Array) -> bool:
+    """A mask prunes no node, so for a large batch a tree of the allowed points is quicker."""
+    is_large = len(allowed) > 0 and 200 * queries > snapshot.size > _TOO_SMALL_TO_MATTER
+    return is_large and bool(np.count_nonzero(allowed) < 0.9 * len(allowed))
 
 
 def _search(

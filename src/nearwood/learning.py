@@ -1,10 +1,11 @@
 """Predicting from the values of a tree's neighbours."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import inputs, memory, payloads, voting
+from . import batches, inputs, knn, memory, payloads, voting
 from .kernels.layout import Array
 from .results import MISSING, Neighbors, offsets_of
 from .snapshot import Snapshot
@@ -16,6 +17,8 @@ class _NoFill:
 
 
 NO_FILL: Any = _NoFill()
+
+_NEIGHBORS_AT_ONCE = 2**23
 
 
 class Ballots(NamedTuple):
@@ -54,6 +57,23 @@ def check(snapshot: Snapshot, weights: Any, as_labels: bool) -> None:
         raise TypeError(f"values must be numbers to be averaged, not {snapshot.no_values.dtype}")
 
 
+def predict(
+    snapshot: Snapshot, x: Array, request: knn.Request, how: Callable[..., Array], *options: Any
+) -> Array:
+    """`classify` or `regress`, a slab at a time, since neighbours outweigh answers by far."""
+    size, answers = max(_NEIGHBORS_AT_ONCE // request.k, 1), []
+    for start in range(0, max(len(x), 1), size):
+        rows = slice(start, start + size)
+        part = request._replace(radii=batches.radii_of(request.radii, rows))
+        try:
+            neighbors = knn.nearest(snapshot, x[rows], part)
+            answers.append(how(snapshot, neighbors, *options, request.workers))
+        except inputs.BadRowError as error:
+            row = error.row + start * (error.name == "x")
+            raise inputs.BadRowError(error.name, row, error.problem) from None
+    return answers[0] if len(answers) == 1 else _joined(answers)
+
+
 def classify(
     snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any, workers: int = 1
 ) -> Array:
@@ -68,8 +88,12 @@ def classify(
 
 def with_extra(classes: Array, extra: Array) -> Array:
     """The classes and one more label, in the place that `voting.NOBODY` picks."""
-    dtype = payloads.common_dtype([classes, extra])
-    return np.concatenate([payloads.converted(part, dtype) for part in (classes, extra)])
+    return _joined([classes, extra])
+
+
+def _joined(parts: list[Array]) -> Array:
+    dtype = payloads.common_dtype(parts)
+    return np.concatenate([payloads.converted(part, dtype) for part in parts])
 
 
 def regress(

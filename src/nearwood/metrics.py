@@ -223,6 +223,8 @@ class Function(Metric):
     function: Callable[[Array, Array], float]
 
     def __post_init__(self) -> None:
+        if isinstance(self.function, type) and issubclass(self.function, Metric):
+            raise TypeError(f"metric must be {self.function.__name__}(...), not the class itself")
         if not callable(self.function):
             raise TypeError(
                 f"metric must be a name or a function, and {self.function!r:.60} is not callable"

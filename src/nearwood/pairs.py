@@ -1,5 +1,7 @@
 """Close pairs, within one tree or between two: one tree's points are the queries of the other."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from . import batches, pysearch, threads
@@ -8,7 +10,10 @@ from .kernels.layout import BLOCK, LANES, Array
 from .kernels.traverse import ALL_POINTS, LATER_POINTS, Batch
 from .radius import Search
 from .results import Pairs
+from .segment import Segment
 from .snapshot import Snapshot
+
+Weights = tuple[Array, Array]  # for each stored point of either side, in order of index
 
 _NO_WEIGHTS = histogram.Weights(np.empty(0), np.empty(0), np.empty(0))
 _MOST_TALLIES = 2**20
@@ -27,6 +32,28 @@ def check_comparable(ours: Snapshot, theirs: Snapshot) -> None:
         raise ValueError(f"other has the columns {b.columns}, and this tree has {a.columns}")
 
 
+class _Join(NamedTuple):
+    """Our points as the queries of a tree. Rows are positions, so results are written in order."""
+
+    ours: Segment
+    theirs: Segment
+    metric: distances.Metric
+    batch: Batch
+    workers: int
+
+    @classmethod
+    def of(cls, ours: Snapshot, theirs: Snapshot | None, radius: Array, workers: int) -> "_Join":
+        asking = ours.whole(workers)
+        asked, relation = (theirs.whole(workers), ALL_POINTS) if theirs else (asking, LATER_POINTS)
+        queries, rows = batches.stored_queries(asking).coords, np.arange(ours.size, dtype=np.int32)
+        batch = Batch(queries, rows, radius, batches.EVERYONE, relation)
+        return cls(asking, asked, ours.plan.metric.compiled, batch, workers)
+
+    def search(self) -> Search:
+        slabs = [(slice(0, self.ours.size), self.batch)]
+        return Search([self.theirs], self.metric, slabs, self.workers)
+
+
 def find(
     ours: Snapshot, theirs: Snapshot | None, radius: Array, with_distances: bool, workers: int
 ) -> Pairs:
@@ -34,9 +61,9 @@ def find(
     if not _is_compiled(ours, theirs):
         i, j, measured = _find_in_python(ours, theirs, radius)
         return Pairs(i, j, measured if with_distances else None)
-    found = _search(ours, theirs, radius, workers).gather(0, with_distances, spare=8)
-    segment = ours.whole(workers)
-    i, j = segment.indices_of(segment.static.ids).repeat(found.counts), found.indices
+    join = _Join.of(ours, theirs, radius, workers)
+    found = join.search().gather(0, with_distances, spare=8)
+    i, j = join.ours.indices_of(join.ours.static.ids).repeat(found.counts), found.indices
 
     def put_lower_first(start: int, stop: int) -> int:
         a, b = i[start:stop], j[start:stop]
@@ -49,76 +76,49 @@ def find(
 
 
 def count(
-    ours: Snapshot,
-    theirs: Snapshot | None,
-    radii: Array,
-    weights: tuple[Array, Array] | None,
-    workers: int,
+    ours: Snapshot, theirs: Snapshot | None, radii: Array, weights: Weights | None, workers: int
 ) -> Array:
-    """For ascending radii, the pairs within each that are beyond the one before.
-
-    `weights` has one for each stored point of either side, in order of index.
-    """
-    if not _is_compiled(ours, theirs) or not len(radii):
-        i, j, measured = (
-            _find_in_python(ours, theirs, radii[-1:]) if len(radii) else np.empty((3, 0), int)
-        )
-        products = None
-        if weights is not None:
-            ranks = ours.indices().searchsorted(i), (theirs or ours).indices().searchsorted(j)
-            products = weights[0][ranks[0]] * weights[1][ranks[1]]
-        totals = np.bincount(radii.searchsorted(measured), products, len(radii))
-        return totals if weights is None else totals.astype(np.float64)
+    """For ascending radii, the pairs within each that are beyond the one before."""
+    if not len(radii):
+        return np.empty(0, np.int64 if weights is None else np.float64)
+    if not _is_compiled(ours, theirs):
+        i, j, measured = _find_in_python(ours, theirs, radii[-1:])
+        if weights is None:
+            return np.bincount(radii.searchsorted(measured), minlength=len(radii))
+        i, j = ours.indices().searchsorted(i), (theirs or ours).indices().searchsorted(j)
+        products = weights[0][i] * weights[1][j]
+        return np.bincount(radii.searchsorted(measured), products, len(radii)).astype(np.float64)
+    join = _Join.of(ours, theirs, radii[-1:], workers)
     if weights is None and len(radii) == 1:  # this takes whole nodes for each query on its own
-        return _search(ours, theirs, radii, workers).count().sum(keepdims=True)
-    return _histogram(ours, theirs, radii, weights, workers)
+        return join.search().count().sum(keepdims=True)
+    return _histogram(join, radii, weights)
 
 
-def _histogram(
-    ours: Snapshot,
-    theirs: Snapshot | None,
-    radii: Array,
-    weights: tuple[Array, Array] | None,
-    workers: int,
-) -> Array:
-    metric, stored = ours.plan.metric.compiled, (theirs or ours).whole(workers)
-    limits, batch = np.empty(len(radii)), _batch(ours, theirs, radii[-1:], workers)
-    distances.boundaries(metric, radii, limits)
+def _histogram(join: _Join, radii: Array, weights: Weights | None) -> Array:
+    tree, size, limits = join.theirs.tree, join.ours.size, np.empty(len(radii))
+    distances.boundaries(join.metric, radii, limits)
     weighing = _NO_WEIGHTS
     if weights is not None:
-        sides = zip(weights, (ours.whole(workers), stored), strict=True)
+        sides = zip(weights, (join.ours, join.theirs), strict=True)
         queries, points = (np.pad(given[side.static.ids], (0, BLOCK)) for given, side in sides)
-        weighing = histogram.Weights(queries, points, np.empty(len(stored.tree.nodes)))
-        histogram.weigh_nodes(stored.tree.nodes, weighing)
+        weighing = histogram.Weights(queries, points, np.empty(len(tree.nodes)))
+        histogram.weigh_nodes(tree.nodes, weighing)
     # Each piece has tallies of its own, and the threads do not change the pieces, or the sums.
-    piece = LANES * max(64, ours.size // (LANES * min(256, 1 + _MOST_TALLIES // len(radii))))
-    counts = np.zeros((ours.size // piece + 1, len(radii) + 16), np.int64)
+    piece = LANES * max(64, size // (LANES * min(256, 1 + _MOST_TALLIES // len(radii))))
+    counts = np.zeros((size // piece + 1, len(radii) + 16), np.int64)
     sums = np.zeros(counts.shape)
 
     def step(turn: int, stop: int) -> int:
-        collector = histogram.Histogram(
-            limits, counts[turn // piece], sums[turn // piece], weighing
-        )
-        return traverse.search(stored.tree, metric, collector, batch, turn, stop)[0]
+        at = turn // piece
+        collector = histogram.Histogram(limits, counts[at], sums[at], weighing)
+        return traverse.search(tree, join.metric, collector, join.batch, turn, stop)[0]
 
-    threads.spread(step, 0, ours.size, piece, workers)
+    threads.spread(step, 0, size, piece, join.workers)
     return (counts if weights is None else sums).sum(axis=0)[: len(radii)]
 
 
 def _is_compiled(ours: Snapshot, theirs: Snapshot | None) -> bool:
     return bool(ours.plan.metric.compiled and ours.size and (theirs or ours).size)
-
-
-def _batch(ours: Snapshot, theirs: Snapshot | None, radius: Array, workers: int) -> Batch:
-    """Rows are our points' positions, so that a result is written from front to back."""
-    queries = batches.stored_queries(ours.whole(workers)).coords
-    rows = np.arange(ours.size, dtype=np.int32)
-    return Batch(queries, rows, radius, batches.EVERYONE, ALL_POINTS if theirs else LATER_POINTS)
-
-
-def _search(ours: Snapshot, theirs: Snapshot | None, radius: Array, workers: int) -> Search:
-    slabs = [(slice(0, ours.size), _batch(ours, theirs, radius, workers))]
-    return Search([(theirs or ours).whole(workers)], ours.plan.metric.compiled, slabs, workers)
 
 
 def _find_in_python(ours: Snapshot, theirs: Snapshot | None, radius: Array) -> Pairs:

@@ -41,20 +41,28 @@ def nearest(
 def within(snapshot: Snapshot, x: Array, radii: Array) -> Matches:
     kind = np.dtype([("distance", np.float64), ("index", np.int64)])
     rows = [np.fromiter(neighbors, kind) for neighbors in _searches(snapshot, x, radii)]
+    counts = np.zeros(len(x), np.int64)
+    counts[: len(rows)] = list(map(len, rows))
     flat = np.concatenate([np.empty(0, kind), *rows])
-    offsets = offsets_of(np.array([len(row) for row in rows], np.int64))
+    offsets = offsets_of(counts)
     return Matches(flat["index"].copy(), flat["distance"].copy(), offsets, snapshot.next_index)
 
 
 def count(snapshot: Snapshot, x: Array, radii: Array) -> Array:
-    return np.array([sum(1 for _ in found) for found in _searches(snapshot, x, radii)], np.int64)
+    counts = np.zeros(len(x), np.int64)
+    for row, found in enumerate(_searches(snapshot, x, radii)):
+        counts[row] = sum(1 for _ in found)
+    return counts
 
 
 def _searches(snapshot: Snapshot, x: Array, radii: Array) -> Iterator[Iterator[Neighbor]]:
+    """The neighbours of each query in turn; nothing at all if the tree is empty."""
     metric, segments = snapshot.plan.metric, snapshot.segments
     inputs.check_coordinates(x, "x")
     queries = np.array(metric.embed(x, "x"), np.float64)
     queries.flags.writeable = False
+    if not segments:
+        return
     for row, (query, radius) in enumerate(
         zip(queries, np.broadcast_to(radii, len(x)), strict=True)
     ):

@@ -23,6 +23,13 @@ class Neighbors(NamedTuple):
         """Which slots hold a neighbour."""
         return np.not_equal(self.indices, MISSING)
 
+    def without(self, own: Array) -> "Neighbors":
+        """From `(m, k + 1)` neighbours of the stored points `own`, the `k` other than itself."""
+        is_own = self.indices == own[:, None]
+        is_own[:, -1] |= ~is_own.any(axis=1)  # equal points may have crowded it out
+        shape = len(own), self.indices.shape[1] - 1
+        return Neighbors(*(part[~is_own].reshape(shape) for part in self))
+
 
 class Pairs(NamedTuple):
     """Point `i[n]` and point `j[n]` are `distances[n]` apart."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .kernels.layout import Array
-from .segment import Segment
+from .segment import Contents, Segment
 from .static import Plan
 
 Derived = TypeVar("Derived")
@@ -49,7 +49,8 @@ class Snapshot:
         """All the points, of which there must be some, as one fresh segment."""
         segments = self.segments
         if len(segments) > 1 or segments[0].static.count > self.size:
-            segments = (Segment.build([part.contents() for part in segments], self.plan, workers),)
+            built = Segment.build([part.contents() for part in segments], self.plan, workers)
+            segments = (self._derived.setdefault(Segment, built),)  # of racing threads, one wins
             self.segments = segments  # the same points, so no reader can tell
         return segments[0]
 
@@ -64,6 +65,14 @@ class Snapshot:
             if self._overhead > self.size + _COST_OF_ANY_REBUILD
             else segments
         )
+
+    def restricted(self, allowed: Array, workers: int) -> "Snapshot":
+        """A fresh build of only the points whose index is marked."""
+        indices = self.indices()
+        indices = indices[allowed[indices]]
+        parts = [Contents(self.points(indices), indices, None)]
+        segments = (Segment.build(parts, self.plan, workers),) if len(indices) else ()
+        return Snapshot(self.plan, segments, self.next_index, None)
 
     def indices(self) -> Array:
         runs = [segment.indices_of(segment.live_ids()) for segment in self.segments]

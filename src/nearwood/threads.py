@@ -7,8 +7,9 @@ the caller, who works too, soon hears a Ctrl-C.
 
 import contextlib
 import os
+import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numba
@@ -59,33 +60,41 @@ def spread(
     """Work through a range in pieces. `step(start, stop)` does some and returns where it got to."""
     starts = range(start, stop, piece)
     pieces = iter(starts)
-    abandoned = False
+    errors: list[BaseException] = []
 
     def work() -> None:
-        nonlocal abandoned
-        try:
-            for at in pieces:
-                end = min(at + piece, stop)
-                while at < end:
-                    if abandoned:
-                        return
-                    at = step(at, end)
-        except BaseException:
-            abandoned = True
-            raise
+        for at in pieces:
+            end = min(at + piece, stop)
+            while at < end and not errors:
+                at = step(at, end)
+            if errors:
+                return
 
-    helpers = []
+    def help_out(busy: "threading.Lock") -> None:
+        with busy:
+            try:
+                work()
+            except BaseException as error:
+                errors.append(error)
+
+    # The caller waits on these locks, not on futures: `submit` can fail and still run its job.
+    # A helper that only starts after that finds nothing left to do.
+    helpers = [threading.Lock() for _ in range(min(workers, len(starts)) - 1)]
     try:
-        with contextlib.suppress(
-            RuntimeError
-        ):  # no new threads at exit or past a limit: do without
-            for _ in range(min(workers, len(starts)) - 1):
-                helpers.append(_pool.submit(work))  # noqa: PERF401
+        with contextlib.suppress(RuntimeError):  # no new threads at exit, or past a limit
+            for busy in helpers:
+                _pool.submit(help_out, busy)
         work()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    except BaseException:
-        abandoned = True
-        wait([helper for helper in helpers if not helper.cancel()])
+        _wait_for(helpers)
+    except BaseException as error:
+        errors.append(error)
+        _wait_for(helpers)
         raise
+    if errors:
+        raise errors[0]
+
+
+def _wait_for(helpers: "list[threading.Lock]") -> None:
+    for busy in helpers:
+        with busy:
+            pass

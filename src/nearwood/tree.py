@@ -102,7 +102,7 @@ class KDTree:
             self._snapshot = updates.first_in_place(points, values, plan, self._threads())
         else:
             self._snapshot = updates.first(rows, values, plan, self._threads())
-        self._changing = threading.RLock()
+        self._locks: dict[int, threading.RLock] = {}
         self.metadata: dict[str, Any] = {}
 
     # What the tree holds
@@ -456,21 +456,27 @@ class KDTree:
         storage.save(path, self._snapshot, self.metadata, self._threads())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_changing"}
+        return {name: value for name, value in vars(self).items() if name != "_locks"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _changing=threading.RLock(), metadata=dict(state["metadata"]))
+        vars(self).update(state, _locks={}, metadata=dict(state["metadata"]))
 
     # Shared steps
+
+    @property
+    def _changing(self) -> "threading.RLock":
+        """One for each process: a forked child must not inherit a lock that is held."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def _threads(self, workers: int | None = None) -> int:
         return threads.count(self._workers if workers is None else inputs.workers(workers))
 
-    def _batch(self, x: ArrayLike, name: str = "x") -> Array:
+    def _batch(self, x: Any, name: str = "x") -> Array:
         plan = self._snapshot.plan
         array = inputs.batch(x, name, plan.dimensions, plan.columns)
         if plan.metric.bends:
-            plan.metric.check_axes(plan.dimensions, inputs.columns_of(x))
+            names = tuple(x.index) if array.ndim == 1 and hasattr(x, "iloc") else None
+            plan.metric.check_axes(plan.dimensions, names or inputs.columns_of(x))
         return array
 
     def _queries(self, x: ArrayLike, name: str = "x") -> tuple[Array, tuple[int, ...]]:
@@ -522,8 +528,7 @@ class KDTree:
         rows, shape = self._queries(x)
         k = min(inputs.positive_integer(k, "k"), max(snapshot.size, 1))
         request = self._request(snapshot, shape, k, max_distance, 0, None, workers)
-        neighbors = knn.nearest(snapshot, rows, request)
-        answers = predict(snapshot, neighbors, weights, fill, request.workers)
+        answers = learning.predict(snapshot, rows, request, predict, weights, fill)
         return answers.reshape((*shape, *answers.shape[1:]))[()]
 
     def _leave_one_out(
@@ -535,7 +540,8 @@ class KDTree:
             raise ValueError(
                 f"leaving one point out needs two or more, and the tree has {snapshot.size}"
             )
-        memory.require(8 * inputs.positive_integer(k, "k"), f"scores up to k={k:,}", "lower k")
+        votes = snapshot.size * min(inputs.positive_integer(k, "k"), snapshot.size)
+        memory.require(48 * votes + 8 * int(k), f"the votes up to k={k:,}", "lower k")
         request = self._request(snapshot, (), min(k, snapshot.size - 1), math.inf, 0, None, workers)
         neighbors = knn.nearest_others(snapshot, request)
         return learning.leave_one_out(snapshot, neighbors, weights, request.workers)

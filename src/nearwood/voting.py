@@ -141,9 +141,15 @@ def mean(offsets: Array, targets: Array, weights: Array | None = None) -> Array:
         means = np.full((len(counts), *targets.shape[1:]), np.nan)
         means[has_any] = mean(np.append(offsets[:-1][has_any], offsets[-1]), targets, weights)
         return means
-    starts, totals = offsets[:-1], counts
+    # Scaling by powers of two changes no digit, and keeps the sums from overflowing.
+    starts, shrink = offsets[:-1], 2.0 ** -int(counts.max(initial=0)).bit_length()
+    factors: Any = shrink
+    totals = counts * shrink
     if weights is not None:
-        totals, weights = np.add.reduceat(weights, starts), weights.reshape(column)
-        targets = np.where(weights == 0, 0.0, targets) * weights  # an ignored NaN stays ignored
+        _, exponents = np.frexp(np.maximum.reduceat(np.abs(weights), starts))
+        weights = np.ldexp(weights, -exponents.repeat(counts)) * shrink
+        factors, totals = weights.reshape(column), np.add.reduceat(weights, starts)
+        targets = np.where(factors == 0, 0.0, targets)  # an ignored NaN stays ignored
     with np.errstate(invalid="ignore"):
-        return np.add.reduceat(targets, starts, dtype=np.float64) / totals.reshape(column)
+        terms = np.multiply(targets, factors, dtype=np.float64)
+        return np.add.reduceat(terms, starts) / totals.reshape(column)

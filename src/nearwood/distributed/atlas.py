@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels import routing
 from ..kernels.layout import LANES, MISSING, Array
 from ..metrics import Metric
 from ..results import offsets_of
-from . import kernels
 
 Groups = dict[int, Array]  # for each piece that has any, its rows of a block, ascending
 
@@ -48,7 +48,7 @@ class Cuts(NamedTuple):
     def homes(self, x: Array, first_row: int = -MISSING) -> Array:
         """The piece of each point. A query has no row, and goes to the side that wins ties."""
         homes = np.empty(len(x), np.int32)
-        kernels.find_homes(_frozen(x), first_row, *self, homes)
+        routing.find_homes(_frozen(x), first_row, *self, homes)
         return homes
 
     def deal(self, homes: Array, x: Array) -> dict[int, tuple[Array, Array]]:
@@ -56,7 +56,7 @@ class Cuts(NamedTuple):
         groups = group(homes, len(self.axes))
         offsets = offsets_of(np.array([len(groups.get(at, ())) for at in range(len(self.axes))]))
         dealt = np.empty(x.shape, x.dtype)
-        kernels.deal(homes, _frozen(x), offsets[:-1].copy(), dealt)
+        routing.deal(homes, _frozen(x), offsets[:-1].copy(), dealt)
         return {
             piece: (rows, dealt[offsets[piece] : offsets[piece + 1]])
             for piece, rows in groups.items()
@@ -66,7 +66,7 @@ class Cuts(NamedTuple):
 class Atlas(NamedTuple):
     metric: Metric
     cuts: Cuts
-    boxes: Array  # as `kernels.group_by_reach` numbers them
+    boxes: Array  # as `routing.group_by_reach` numbers them
     lowest_rows: Array
 
     @classmethod
@@ -104,12 +104,12 @@ class Atlas(NamedTuple):
             *limits,
             packet,
         )
-        return _groups(self.pieces, kernels.group_by_reach, *arguments)
+        return _groups(self.pieces, routing.group_by_reach, *arguments)
 
 
 def group(keys: Array, count: int) -> Groups:
     """The rows that have each key, for keys below `count`."""
-    return _groups(count, kernels.group, keys)
+    return _groups(count, routing.group, keys)
 
 
 def _frozen(x: Array) -> Array:

@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import memory
-from ..kernels import lists
+from ..kernels import lists, routing
 from ..kernels.layout import Array
 from ..results import Neighbors, offsets_of
-from . import kernels
 from .atlas import Atlas, Groups
 from .exchange import Mail, Parcel
 from .graph import Graph, Key, call
@@ -153,15 +152,11 @@ def _allocate(count: int, k: int) -> Neighbors:
 
 
 def _put(target: Neighbors, rows: Array, distances: Array, indices: Array) -> None:
-    kernels.put_lists(*target, rows, distances, indices, np.iinfo(indices.dtype).max)
+    routing.put_lists(*target, rows, distances, indices, np.iinfo(indices.dtype).max)
 
 
 def without_own(start: int, found: Neighbors) -> Neighbors:
-    """Drop each stored point from its own list; or the last, where equal points crowded it out."""
-    count, k = found.indices.shape
-    is_own = found.indices == np.arange(start, start + count)[:, None]
-    is_own[:, -1] |= ~is_own.any(axis=1)
-    return Neighbors(*(part[~is_own].reshape(count, k - 1) for part in found))
+    return found.without(np.arange(start, start + len(found.indices)))
 
 
 def _visits(first: Mail, second: Mail) -> Array:

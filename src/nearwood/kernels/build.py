@@ -54,12 +54,11 @@ def grow(
 ) -> int:
     """Write the subtree of a run to `nodes`, and return how many there are.
 
-    With `once`, only the root is split. `widths` is scratch space, a row for each level.
+    `widths` has a row for each level, and the first is the root's: see `split`. With `once`, only
+    the root is split, and that row is then its children's.
     """
     parents = stack_array(MAX_DEPTH, np.int64)  # the nodes whose right child is still to come
     top = count = 0
-    for axis in range(widths.shape[1]):
-        widths[0, axis] = np.inf
     while True:
         node = nodes[count]
         node.start, node.end, node.depth = start, end, depth

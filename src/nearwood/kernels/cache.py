@@ -69,6 +69,5 @@ def _folders() -> list[Path]:
 
 @functools.cache
 def _source_digest() -> str:
-    paths = [*_SOURCES.rglob("*.py"), *_SOURCES.parent.glob("*/kernels.py")]
-    sources = (path.read_bytes() for path in sorted(paths))
+    sources = (path.read_bytes() for path in sorted(_SOURCES.rglob("*.py")))
     return hashlib.sha256(b"".join(sources)).hexdigest()

@@ -5,10 +5,12 @@ round to a greater distance than a point inside it.
 """
 
 import functools
+import os
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
 from .cache import KernelCache
@@ -24,6 +26,15 @@ _FLAGS = {
     "no_cfunc_wrapper": True,
 }
 _INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True}
+
+
+# A child that is forked while another thread compiles would wait for that thread for ever.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def kernel(function: Function) -> Function:

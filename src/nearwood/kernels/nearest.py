@@ -183,7 +183,7 @@ def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
             append(ids, kept, some_ids, hits)
             kept += lane_count(hits)
         packet.held[lane] = kept - start
-        packet.bound[lane] = minimum(bounds[lane] * collector.shrink, packet.bound[lane])
+        _lower_bound(collector, packet, lane, bounds[lane])
         crowded |= bits(2 * (kept - start) >= k + collector.limit) << lane
 
     if crowded:
@@ -191,8 +191,15 @@ def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
     for lane in each_lane(crowded):
         last, packet.held[lane] = _list(collector, packet, lane)[0] + k - 1, k
         packet.worst[lane], packet.worst_id[lane] = coords[1, last], ids[last]
-        bound = loosen(packet.metric, coords[1, last])
-        packet.bound[lane] = minimum(bound * collector.shrink, packet.bound[lane])
+        _lower_bound(collector, packet, lane, loosen(packet.metric, coords[1, last]))
+
+
+@inline
+def _lower_bound(collector: NearestK, packet: Packet, lane: int, bound: float) -> None:
+    # Entries a hair beyond the radius are dropped in the end, so they justify no approximation.
+    if collector.shrink < 1.0 and report(packet.metric, bound) <= packet.radius[lane]:
+        bound *= collector.shrink
+    packet.bound[lane] = minimum(bound, packet.bound[lane])
 
 
 @inline

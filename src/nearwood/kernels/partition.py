@@ -56,8 +56,8 @@ def partition(points: Points, axis: int, start: int, end: int, cut: float, cut_i
         # A column at a time, or many dimensions would thrash the cache.
         ours, theirs = lefts[left_next:], rights[right_next:]
         _swap_listed(points.ids, ours, theirs, pairs)
-        for axis in range(len(points.coords)):
-            _swap_listed(points.coords[axis], ours, theirs, pairs)
+        for column in range(len(points.coords)):
+            _swap_listed(points.coords[column], ours, theirs, pairs)
         left_next, right_next = left_next + pairs, right_next + pairs
 
 

@@ -16,6 +16,7 @@ Split = tuple[int, float, int]  # the axis, the cut, and the right child's first
 # Those keep at most 3/4 of their points: 2**31 points end within `MAX_DEPTH` levels.
 _MIDPOINT_LEVELS = 48
 _WIDE_ENOUGH = 0.8
+_MOST_BROKEN = 24  # promises; then all axes are measured, or choosing would take d² steps
 
 
 @method
@@ -52,15 +53,19 @@ class Midpoint(NamedTuple):
 
     def split(self, points: Points, start: int, end: int, depth: int, widths: Array) -> Split:
         # Only the axis that promises most is measured, until one keeps its promise.
+        broken = 0
         while True:
             axis, promised = 0, widths[0]
             for other in range(1, len(widths)):
                 axis = where(widths[other] > promised, other, axis)
                 promised = maximum(promised, widths[other])
             low, high = extent(points, axis, start, end)
-            widths[axis] = high - low
+            widths[axis], broken = high - low, broken + 1
             if high - low >= _WIDE_ENOUGH * promised:
                 break
+            for other in range(len(widths) if broken == _MOST_BROKEN else 0):
+                low, high = extent(points, other, start, end)
+                widths[other] = high - low
         cut = 0.5 * (low + high)
         if low < cut and depth < _MIDPOINT_LEVELS:
             widths[axis] = maximum(cut - low, high - cut)

@@ -215,6 +215,7 @@ def _scan_leaf(collector: Collector, packet: Packet, at: int, lanes: int) -> int
                 collect(collector, packet, lane, start, reduced, live)
                 work += 1
         review(collector, packet)
+        work += present == 0
     return work
 
 

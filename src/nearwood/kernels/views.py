@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from numba import types
 
-from .jit import by_type, method
+from .jit import by_type, inline, method
 from .layout import BLOCK, LANES, Array, Points, block
 from .simd import Vector, load, maximum
 
@@ -73,10 +73,7 @@ class NearView(NamedTuple):
         return load(self.queries, (axis, self.turn), LANES)
 
     def leeway(self) -> float:
-        for low in range(0, self.boxes.shape[1], 2):
-            if self.boxes[self.node, low] < self.boxes[self.node, low + 1]:
-                return -1.0
-        return 0.0
+        return 0.0 if _is_a_point(self) else -1.0
 
 
 class FarView(NearView):
@@ -86,7 +83,15 @@ class FarView(NearView):
         return self.boxes[self.node, 2 * axis + 1], self.boxes[self.node, 2 * axis]
 
     def leeway(self) -> float:
-        return 1.0
+        return 0.0 if _is_a_point(self) else 1.0
+
+
+@inline
+def _is_a_point(view: NearView) -> bool:
+    differing = 0
+    for low in range(0, view.boxes.shape[1], 2):
+        differing += view.boxes[view.node, low] < view.boxes[view.node, low + 1]
+    return differing == 0
 
 
 @by_type

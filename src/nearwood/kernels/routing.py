@@ -1,4 +1,4 @@
-"""Compiled routing: which pieces a point belongs to or can reach, and moving rows there and back.
+"""For many machines: which pieces a point belongs to or can reach, and moving rows to and fro.
 
 The pieces from `low` up to `high` are divided at `(low + high) // 2`. No two divisions share that
 number, so it indexes their cuts, and the tree over the pieces needs no links.
@@ -7,11 +7,11 @@ number, so it indexes their cuts, and the tree over the pieces needs no links.
 import numpy as np
 from numba import int64
 
-from ..kernels.distances import Metric, measure, report
-from ..kernels.jit import kernel
-from ..kernels.layout import LANES, MAX_DEPTH, MISSING, Array
-from ..kernels.simd import bits, first_lane, first_lanes, load, minimum, stack_array, where
-from ..kernels.views import NearView
+from .distances import Metric, measure, report
+from .jit import kernel
+from .layout import LANES, MAX_DEPTH, MISSING, Array
+from .simd import bits, each_lane, first_lanes, load, minimum, stack_array, where
+from .views import NearView
 
 _TILE = 256
 
@@ -103,9 +103,8 @@ def group_by_reach(
                 lows[top + 1], highs[top + 1], waiting[top + 1] = middle, high, lanes
                 top += 2
                 continue
-            while lanes:
-                row = turn + first_lane(lanes)
-                lanes &= lanes - 1
+            for lane in each_lane(lanes):
+                row = turn + lane
                 if asked[minimum(row, len(asked) - 1)] != low:
                     if len(order):
                         order[cursors[low]] = row
