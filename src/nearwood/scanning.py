@@ -18,7 +18,7 @@ from .static import StaticTree
 
 _FEWEST_AXES = 7
 _FEWEST_QUERIES = 16
-_TRIALS = 4
+_CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
 _MOST_PER_GROUP = 512
 _PRODUCTS_PER_CALL = 2 * 10**10
@@ -42,18 +42,20 @@ def pays(
     if type(metric) not in (distances.Euclidean, distances.Cosine) or metric.period is not None:
         return False
     # In cycles, as measured; only their proportions matter.
-    scan_cost = segment.static.count / BLOCK * (axes / 2 + 14)
-    scan_cost += _candidates(k) * (3 * axes + 500) if k else 0
-    even = int(scan_cost / (7 * axes + 40))  # blocks and boxes
+    scan_cost = segment.static.count / BLOCK * (0.7 * axes + 14)
+    scan_cost += 3500 + 100 * axes + 350 * _candidates(k) if k else 0
+    is_cached = segment.tree.points.coords.nbytes < _CACHED_BYTES
+    even = int(scan_cost / ((7 * axes + 40) * (1 if is_cached else 1.7)))  # blocks and boxes
+    trials = min(4 + count // 128, 16)
 
     counts, work = np.zeros(1, np.int64), 0
     collector = collectors.nearest(no_neighbors(1, k), segment.size, shrink) if k else Count(counts)
-    for turn in (count * (2 * at + 1) // (2 * _TRIALS) for at in range(_TRIALS)):
+    for turn in (count * (2 * at + 1) // (2 * trials) for at in range(trials)):
         radius = batch.radii.take(batch.rows[turn : turn + 1], mode="clip")
-        trial = batch._replace(rows=np.zeros(count, np.int32), radii=radius, patience=2 * even)
+        trial = batch._replace(rows=np.zeros(count, np.int32), radii=radius, patience=3 * even)
         work += traverse.search(segment.tree, metric, collector, trial, turn, turn + 1)[1]
     # A scan must measure every block that has a match, just as the tree must.
-    return work - min(int(counts[0]), work // 2) > _TRIALS * even
+    return work - min(int(counts[0]), work // 2) > trials * even
 
 
 def run(

@@ -33,7 +33,7 @@ class KernelCache(NullCache):
         self._name = function.__name__
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's cache would `refresh` the context here, which loads much that no kernel uses.
         name = self._file_name(signature, context.codegen())
         for folder in _folders():
             with contextlib.suppress(OSError):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .distances import loosen, reduce, report
-from .jit import inline
+from .jit import inline, subroutine
 from .layout import BLOCK, LANES, MAX_ID, MISSING, Array, Points, index_of
 from .simd import (
     Vector,
@@ -151,7 +151,7 @@ def _lose_ties(packet: Packet, at: int, near: Vector) -> int:
     return bits(later & (near >= load(packet.worst, 0, LANES)))
 
 
-@inline
+@subroutine
 def _tighten(collector: NearestK, packet: Packet, lanes: int) -> None:
     """Lower each lane's bound to the first of a few levels that has k entries below it.
 

@@ -36,6 +36,12 @@ class _Lower(lowering.Lower):
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
+    def add_linking_library(self, library: Any) -> None:
+        """Helpers leave their callees unlinked, so a kernel takes those on, after their callers."""
+        library._ensure_finalized()
+        needed = [*self._linking_libraries, library, *library._linking_libraries]
+        self._linking_libraries = list(dict.fromkeys(reversed(needed)))[::-1]
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
 
@@ -55,10 +61,7 @@ class _HelperLibrary(_KernelLibrary):
             None
         )  # it would write into machine code, and there is none
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
 
@@ -80,6 +83,7 @@ class Pipeline(compiler.CompilerBase):
         manager.passes = [
             (_Lowering if step is typed_passes.NativeLowering else step, description)
             for step, description in manager.passes
+            if step is not typed_passes.NopythonRewrites  # it is for array expressions
         ]
         manager.finalize()
         return [manager]
