@@ -35,7 +35,7 @@ def nearest(out: Neighbors, stored: int, shrink: float, lanes: int = LANES) -> N
     count, k = out.indices.shape
     if k == 1:
         return Nearest(*out, shrink)
-    limit = k + k // 2 + 16
+    limit = k + k // 2 + min(k + 4, 16)
     room = min(limit, stored) + 2 * BLOCK + TILE
     length = room * min(count, lanes)
     lists = Points(np.empty((2, length)), np.empty(length, np.int32))

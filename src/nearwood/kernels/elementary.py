@@ -12,12 +12,18 @@ _EXP2_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(14))
 _ATAN_SERIES = tuple((-1) ** n / (2 * n + 3) for n in range(9))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_LARGEST_WHOLE = 24
 _SMALL_TANGENT = 0.125
 
 
 @subroutine
 def power(x: Vector, p: float) -> Vector:
-    """`x ** p` for `x >= 0`, exact at 1. What would underflow comes out as about 1e-301."""
+    """`x ** p` for `x >= 0`, exact at 1. What would underflow comes out as 1e-301 or less."""
+    if p <= _LARGEST_WHOLE and p == int(p):
+        result = x
+        for _ in range(1, int(p)):
+            result *= x
+        return result
     pattern = reinterpret(x, np.int64)
     exponent = (pattern - _ROOT_HALF_BITS) >> 52
     mantissa = reinterpret(pattern - (exponent << 52), np.float64)

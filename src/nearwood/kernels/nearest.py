@@ -16,6 +16,7 @@ from .simd import (
     each_lane,
     first_lane,
     first_lanes,
+    highest,
     lane_count,
     lane_numbers,
     load,
@@ -32,6 +33,8 @@ from .split import extent
 from .traverse import Packet, row_of
 
 _LEVELS = 16
+_HALF = BLOCK // 2
+_FEW = 12  # up to this k, a block with many hits lowers the bound before they are listed
 
 
 class Nearest(NamedTuple):
@@ -99,7 +102,11 @@ class NearestK(NamedTuple):
 
     def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
         bound, ids = packet.bound[lane], load(packet.tree.points.ids, start, BLOCK)
-        hits = live & bits(reduced <= bound)
+        hits, k = live & bits(reduced <= bound), self.distances.shape[1]
+        if k <= _FEW and lane_count(hits) > k + 1:
+            bound = loosen(packet.metric, _above_k(where(hits, reduced, np.inf), k))
+            hits &= bits(reduced <= bound)
+            _lower_bound(self, packet, lane, bound)
         if packet.worst_id[lane] != MAX_ID:
             hits &= bits(reduced < packet.worst[lane]) | bits(ids < packet.worst_id[lane])
         _, end = _list(self, packet, lane)
@@ -149,6 +156,16 @@ def _lose_ties(packet: Packet, at: int, near: Vector) -> int:
     """The lanes for which a node can at best tie, and lose by id. It spares them all duplicates."""
     later = load(packet.worst_id, 0, LANES) < packet.tree.nodes[at].lowest_id
     return bits(later & (near >= load(packet.worst, 0, LANES)))
+
+
+@inline
+def _above_k(reduced: Vector, k: int) -> float:
+    """A value that at least k of a block reach, and not many more: from the lesser of each two."""
+    values = stack_array(BLOCK, np.float64)
+    store(values, 0, reduced)
+    lesser = minimum(load(values, 0, _HALF), load(values, _HALF, _HALF))
+    store(values, 0, lesser)
+    return highest(where(count_below(lesser, values, 0, _HALF) < k, lesser, 0.0))
 
 
 @subroutine

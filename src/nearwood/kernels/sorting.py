@@ -6,6 +6,7 @@ from .jit import inline, subroutine
 from .layout import Points
 from .partition import select
 from .simd import (
+    bits,
     cast,
     count_below,
     first_lanes,
@@ -46,8 +47,10 @@ def _sort_by_rank(found: Points, start: int, size: int) -> None:
     keys, ranks = stack_array(_RANKED, np.float64), stack_array(_RANKED, np.int32)
     first, second = stack_array(_RANKED, np.float64), stack_array(_RANKED, np.float64)
     old_ids = stack_array(_RANKED, ids.dtype)
+    unequal = 0
     for at in range(0, size, TILE):
         tile = load(coords, (0, start + at), TILE)
+        unequal |= ~bits(tile == coords[0, start]) & first_lanes(size - at, TILE)
         store(keys, at, where(first_lanes(size - at, TILE), tile, np.nan))
         store(first, at, tile)
         store(second, at, load(coords, (1, start + at), TILE))
@@ -56,13 +59,14 @@ def _sort_by_rank(found: Points, start: int, size: int) -> None:
         sums = splat(0.0, TILE)
         for at in range(0, size, TILE):
             tile, counts = load(keys, at, TILE), splat(0.0, TILE)
-            for other in range(0, size, 8):
+            for other in range(0, size if unequal else 0, 8):
                 counts += count_below(tile, keys, other, 8)
             store(ranks, at, cast(counts, np.int32))
             sums += counts
         if 2.0 * total(sums) == size * (size - 1):
             break
         # Equal keys shared a rank. Rank once more, by (that rank, id).
+        unequal = 1
         for at in range(0, size, TILE):
             tile = cast(load(ranks, at, TILE), np.float64) * 2.0**46 + cast(
                 load(old_ids, at, TILE), np.float64
