@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="fewer and smaller cases")
     parser.add_argument("--workers", type=int, default=1, help="threads for every library")
     parser.add_argument("--data", type=Path, help="a folder of .npz files with an array `points`")
-    parser.add_argument("--chart", type=Path, default=Path("build/speed.svg"), help="where to draw")
+    parser.add_argument("--chart", type=Path, help="where to draw, if not in the usual place")
     arguments = parser.parse_args()
     if arguments.data and not arguments.data.is_dir():
         parser.error(f"{arguments.data} is not a folder")
@@ -46,7 +46,9 @@ def main() -> None:
             print(f"| {case.group} | {case.name} | {cells} |", flush=True)
             del prepared
     _summarise(ratios)
-    importlib.import_module(".chart", __package__).draw(ratios, arguments.workers, arguments.chart)
+    is_whole = arguments.data and not arguments.quick and not arguments.filter
+    path = arguments.chart or Path("docs/images" if is_whole else "build", "speed.svg")
+    importlib.import_module(".chart", __package__).draw(ratios, arguments.workers, path)
 
 
 def _prepare_libraries(workers: int) -> None:

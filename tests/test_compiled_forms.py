@@ -1,17 +1,17 @@
 """The oracle tests once more, with every array access checked, and as other CPUs compile them."""
 
 import os
-import platform
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import get_host_cpu_features
 
 TESTS = Path(__file__).parent
 FILES = [str(TESTS / f"test_{name}.py") for name in ("nearest", "within", "scan")]
 OTHER_METRICS = "not (manhattan or chebyshev or minkowski or cosine or geographic or periodic)"
-x86_only = pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86")
+needs_avx2 = pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="needs AVX2")
 
 
 def run(arguments, **environment):
@@ -41,7 +41,7 @@ def test_bounds_checks_see_vector_accesses():
         pytest.param(
             {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma,+bmi,+bmi2,+popcnt"},
             id="AVX2",
-            marks=x86_only,
+            marks=needs_avx2,
         ),
         pytest.param({"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}, id="generic"),
     ],

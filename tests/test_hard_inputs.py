@@ -1,13 +1,15 @@
 """Inputs that break other k-d trees."""
 
+import sys
 import tracemalloc
 
 import numpy as np
 import oracle
 import pytest
 
-from nearwood import KDTree, learning, memory
+from nearwood import KDTree, Neighbors, collectors, learning, memory
 from nearwood.kernels import traverse
+from nearwood.kernels.distances import Euclidean
 
 
 @pytest.fixture
@@ -205,3 +207,23 @@ def test_predictions_come_in_slabs(rng, monkeypatch):
     assert tree.classify(x, max_distance=reach, fill="none").tolist() == whole.tolist()
     with pytest.raises(ValueError, match="x: row 77 has no neighbour"):
         tree.regress(x, max_distance=reach)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
+def test_offsets_beyond_32_bits(tmp_path, rng):
+    """Arrays of 2**31 entries and more, in sparse files of which only a few pages are touched."""
+
+    def sparse(name, dtype, shape):
+        return np.asarray(np.memmap(tmp_path / name, dtype, "w+", shape=shape))
+
+    points, x = rng.random((500, 3)).astype(np.float32), rng.random((1, 3))
+    tree = KDTree(points)._snapshot.segments[0].tree
+    coords = sparse("coords", np.float32, (3, 2**30 + 64))
+    coords[:, : len(tree.points.ids)] = tree.points.coords
+    tree = tree._replace(points=tree.points._replace(coords=coords))
+    row, k = 2**24, 128
+    out = Neighbors(*(sparse(kind, kind, (row + 1, k)) for kind in ("f8", "i8")))
+    rows, everyone = np.full(16, row, np.int32), np.empty(0, bool)
+    batch = traverse.Batch(x.T.repeat(16, 1), rows, np.array([np.inf]), everyone, 0)
+    traverse.search(tree, Euclidean(), collectors.nearest(out, 500, 1.0), batch, 0, 1)
+    oracle.assert_same([part[row:] for part in out], oracle.nearest(oracle.norms(x, points), k))

@@ -36,6 +36,8 @@ class _Lower(lowering.Lower):
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
+    _linking_libraries: list[Any]
+
     def add_linking_library(self, library: Any) -> None:
         """Helpers leave their callees unlinked, so a kernel takes those on, after their callers."""
         library._ensure_finalized()
