@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import nearwood
 from nearwood import KDTree, scanning
 
 
@@ -87,3 +88,17 @@ def test_map_coordinates_keep_their_centimetres(scans, rng):
     found = KDTree(points).nearest(x)
     assert (found.indices[0], found.distances[0]) == (1, pytest.approx(0.001, abs=1e-9))
     assert len(scans) == 1
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_few_wide_axes_are_found_among_many(in_place, scans, rng, tmp_path):
+    points = rng.normal(0, 1e-4, (20_000, 200))
+    points[:, [70, 199]] = rng.random((20_000, 2))
+    given = points.copy()
+    tree = KDTree(given, in_place=in_place)
+    assert in_place or (given == points).all()
+    assert {node.axis for node in tree.nodes()} == {70, 199, None}
+    tree.save(tmp_path / "tree")
+    expected = oracle.nearest(oracle.norms(points[:20], given), 3)
+    oracle.assert_same(nearwood.load(tmp_path / "tree").query(points[:20], 3), expected)
+    assert scans == []

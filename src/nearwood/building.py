@@ -7,14 +7,15 @@ import numpy as np
 
 from . import inputs, threads
 from .kernels import build
-from .kernels.layout import BLOCK, MAX_DEPTH, NODE, Array, Points
-from .kernels.split import Median, Midpoint
+from .kernels.layout import BLOCK, MAX_DEPTH, NODE, Array, ChosenPoints, Points
+from .kernels.split import MANY_AXES, Median, Midpoint
 
 Rule = Midpoint | Median
 
 _SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
 _SUBTREE_COORDINATES = 2**22
 _WORTH_A_THREAD = 2**13
+_SHORT_ROW = 48
 
 
 class Run(NamedTuple):
@@ -23,14 +24,17 @@ class Run(NamedTuple):
     depth: int
 
 
-def copy_points(rows: Array, dtype: np.dtype, name: str, workers: int) -> Points:
-    """Check `(n, d)` rows and copy them into padded columns."""
+def copy_points(
+    rows: Array, dtype: np.dtype, name: str, workers: int, order: Array | None = None
+) -> Points:
+    """Check `(n, d)` rows and copy them, as they are or in an `order`, into padded columns."""
     count, dimensions = rows.shape
     width = (count + BLOCK + 15 & -16) + 8  # an odd number of cache lines, or columns would collide
     points = Points(np.empty((dimensions, width), dtype), np.empty(width, np.int32))
 
     def copy(start: int, end: int) -> int:
-        piece = np.ascontiguousarray(rows[start:end], dtype)
+        piece = rows[start:end] if order is None else rows.take(order[start:end], axis=0)
+        piece = np.ascontiguousarray(piece, dtype)
         piece.setflags(write=False)  # read-only, so that all input shares one compiled form
         if not build.copy_rows(piece, points, start, end == count):
             inputs.check_coordinates(rows, name)
@@ -41,7 +45,22 @@ def copy_points(rows: Array, dtype: np.dtype, name: str, workers: int) -> Points
         copy(0, count)
     else:
         threads.spread(copy, 0, count, size, workers)
+    if order is not None:
+        points.ids[:count] = order
     return points
+
+
+def copy_and_divide(rule: Rule, rows: Array, workers: int) -> tuple[Points, list[Array]]:
+    """`copy_points`, then `divide`. Long rows are divided by id first, and so moved only once."""
+    count, dimensions = rows.shape
+    if dimensions <= _SHORT_ROW or isinstance(rule, Median):
+        points = copy_points(rows, rows.dtype, "points", workers)
+        return points, divide(rule, points, count, workers)
+    rows = np.require(rows, None, ["C", "A", "W"])  # only for their type: nothing writes to them
+    inputs.check_coordinates(rows, "points")
+    chosen = ChosenPoints(rows.T, np.pad(np.arange(count, dtype=np.int32), (0, BLOCK)))
+    pieces = divide(rule, chosen, count, workers)
+    return copy_points(rows, rows.dtype, "points", workers, chosen.ids[:count]), pieces
 
 
 def divide(rule: Rule, points: Points, count: int, workers: int) -> list[Array]:
@@ -64,6 +83,9 @@ def divide(rule: Rule, points: Points, count: int, workers: int) -> list[Array]:
         return nodes
 
     root = Run(0, count, 0)
+    if dimensions > MANY_AXES:  # too many for the splits to find out by themselves
+        sample = points.coords[:, : count : 1 + count // 2048]
+        inherited[root] = np.subtract(sample.max(axis=1), sample.min(axis=1), dtype=np.float64)
     if count <= size:
         return [grow(root)]
     grown: dict[Run, Array] = {}

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import collectors, threads
 from .kernels import distances, scan, traverse
-from .kernels.layout import BLOCK, LANES, MISSING, Array, Points, Tree
+from .kernels.layout import BLOCK, LANES, MISSING, Array, ChosenPoints, Points, Tree
 from .kernels.traverse import Batch
 from .kernels.within import Count
 from .results import Neighbors, no_neighbors
@@ -180,7 +180,7 @@ def _measure(
     chosen = np.zeros((size, width + -width % BLOCK), np.int32)
     chosen[:, :width] = np.where(candidates.found, ids, 0)
     measured = np.empty(chosen.shape)
-    scan.measure_chosen(metric, scan.ChosenPoints(rows.T, chosen.ravel()), queries, turn, measured)
+    scan.measure_chosen(metric, ChosenPoints(rows.T, chosen.ravel()), queries, turn, measured)
     measured = np.where(candidates.found, measured[:, :width], np.inf)
     order = np.lexsort((ids, measured))
     return Neighbors(np.take_along_axis(measured, order, 1), np.take_along_axis(ids, order, 1))

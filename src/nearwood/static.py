@@ -113,11 +113,9 @@ def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
         inputs.check_coordinates(rows, "points")
         originals = np.array(rows, order="C")
         rows = plan.metric.embed(originals, "points")
-    points = building.copy_points(rows, rows.dtype, "points", workers)
     rule = _rule(plan, len(rows))
-    nodes, boxes = building.fit_boxes(
-        points, building.divide(rule, points, len(rows), workers), workers
-    )
+    points, pieces = building.copy_and_divide(rule, rows, workers)
+    nodes, boxes = building.fit_boxes(points, pieces, workers)
     return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
 
 

@@ -47,6 +47,12 @@ class Points(NamedTuple):
     def block(self, axis: int, start: int) -> Vector:
         return cast(load(self.coords, (axis, start), BLOCK), np.float64)
 
+    def coordinate(self, axis: int, position: int) -> float:
+        return np.float64(self.coords[axis, position])
+
+    def moving_axes(self) -> int:
+        return len(self.coords)
+
 
 class BorrowedPoints(Points):
     """Points whose `coords` is the transpose of the caller's array, so it has no padding."""
@@ -54,6 +60,29 @@ class BorrowedPoints(Points):
     def block(self, axis: int, start: int) -> Vector:
         positions = minimum(lane_numbers(BLOCK) + start, self.coords.shape[1] - 1)
         return cast(gather(self.coords, axis, positions), np.float64)
+
+
+class ChosenPoints(Points):
+    """The points that `ids` lists. `coords` is the transpose of rows by id, which stay in place."""
+
+    def block(self, axis: int, start: int) -> Vector:
+        return cast(gather(self.coords, axis, load(self.ids, start, BLOCK)), np.float64)
+
+    def coordinate(self, axis: int, position: int) -> float:
+        return np.float64(self.coords[axis, self.ids[position]])
+
+    def moving_axes(self) -> int:
+        return 0
+
+
+@method
+def coordinate(points: Points, axis: int, position: int) -> Any:
+    """One coordinate of one point, as float64."""
+
+
+@method
+def moving_axes(points: Points) -> Any:
+    """How many rows of `coords` must move when the ids do."""
 
 
 @method

@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64
 
 from .jit import inline, subroutine
-from .layout import BLOCK, Array, Points, block
+from .layout import BLOCK, Array, Points, block, coordinate, moving_axes
 from .simd import append, bits, first_lanes, lane_count, lane_numbers, load, minimum, stack_array
 
 _BATCH = 512
@@ -56,7 +56,7 @@ def partition(points: Points, axis: int, start: int, end: int, cut: float, cut_i
         # A column at a time, or many dimensions would thrash the cache.
         ours, theirs = lefts[left_next:], rights[right_next:]
         _swap_listed(points.ids, ours, theirs, pairs)
-        for column in range(len(points.coords)):
+        for column in range(moving_axes(points)):
             _swap_listed(points.coords[column], ours, theirs, pairs)
         left_next, right_next = left_next + pairs, right_next + pairs
 
@@ -72,7 +72,7 @@ def _swap_listed(column: Array, ours: Array, theirs: Array, pairs: int) -> None:
 def swap(points: Points, i: int, j: int) -> None:
     coords, ids = points
     ids[i], ids[j] = ids[j], ids[i]
-    for axis in range(len(coords)):
+    for axis in range(moving_axes(points)):
         coords[axis, i], coords[axis, j] = coords[axis, j], coords[axis, i]
 
 
@@ -88,7 +88,7 @@ def select(points: Points, axis: int, start: int, end: int, first: int, last: in
         state = state * 6364136223846793005 + 1442695040888963407
         pivot = start + (((state >> 32) & 0xFFFFFFFF) * (end - start) >> 32)
         swap(points, pivot, end - 1)
-        cut, cut_id = np.float64(points.coords[axis, end - 1]), int64(points.ids[end - 1])
+        cut, cut_id = coordinate(points, axis, end - 1), int64(points.ids[end - 1])
         middle = partition(points, axis, start, end - 1, cut, cut_id)
         swap(points, middle, end - 1)
         if middle < first:

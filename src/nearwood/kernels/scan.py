@@ -12,15 +12,13 @@ import numpy as np
 
 from .distances import Metric, measure, report
 from .jit import inline, kernel, typed_by
-from .layout import BLOCK, LANES, Array, Points, Tree, block
+from .layout import BLOCK, LANES, Array, ChosenPoints, Points, Tree, block
 from .simd import (
     PRODUCT_ROWS,
-    Vector,
     bits,
     cast,
     dot_products,
     first_lanes,
-    gather,
     load,
     maximum,
     minimum,
@@ -65,13 +63,6 @@ class Sieve(NamedTuple):
     floats: Array  # the state of each packet: see `packet_of`
     ids: Array
     counts: Array
-
-
-class ChosenPoints(Points):
-    """`coords` is the transpose of rows by id, and the points are those that `ids` lists."""
-
-    def block(self, axis: int, start: int) -> Vector:
-        return cast(gather(self.coords, axis, load(self.ids, start, BLOCK)), np.float64)
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numba import int64
 
 from .jit import inline, method, subroutine
-from .layout import BLOCK, Array, Points, block
+from .layout import BLOCK, Array, Points, block, coordinate
 from .partition import partition, select
 from .simd import first_lanes, highest, lowest, maximum, minimum, splat, total, where
 
@@ -16,7 +16,8 @@ Split = tuple[int, float, int]  # the axis, the cut, and the right child's first
 # Those keep at most 3/4 of their points: 2**31 points end within `MAX_DEPTH` levels.
 _MIDPOINT_LEVELS = 48
 _WIDE_ENOUGH = 0.8
-_MOST_BROKEN = 24  # promises; then all axes are measured, or choosing would take d² steps
+MANY_AXES = 24
+_TRIES_AMONG_MANY = 2  # then the widest of those tried will do
 
 
 @method
@@ -25,7 +26,7 @@ def split(  # type: ignore[empty-body]
 ) -> Split:
     """Reorder the run `start:end`, which has two points or more, into two that are not empty.
 
-    `widths` holds an upper bound on the run's extent along each axis, and may be improved.
+    `widths` holds an estimate of the run's extent along each axis, and may be improved.
     """
 
 
@@ -53,19 +54,19 @@ class Midpoint(NamedTuple):
 
     def split(self, points: Points, start: int, end: int, depth: int, widths: Array) -> Split:
         # Only the axis that promises most is measured, until one keeps its promise.
-        broken = 0
-        while True:
-            axis, promised = 0, widths[0]
+        axis, low, high = 0, np.inf, -np.inf
+        for _ in range(MANY_AXES if len(widths) <= MANY_AXES else _TRIES_AMONG_MANY):
+            tried, promised = 0, widths[0]
             for other in range(1, len(widths)):
-                axis = where(widths[other] > promised, other, axis)
+                tried = where(widths[other] > promised, other, tried)
                 promised = maximum(promised, widths[other])
-            low, high = extent(points, axis, start, end)
-            widths[axis], broken = high - low, broken + 1
-            if high - low >= _WIDE_ENOUGH * promised:
+            least, most = extent(points, tried, start, end)
+            widths[tried] = most - least
+            is_kept = most - least >= _WIDE_ENOUGH * promised
+            if is_kept or most - least > high - low:
+                axis, low, high = tried, least, most
+            if is_kept:
                 break
-            for other in range(len(widths) if broken == _MOST_BROKEN else 0):
-                low, high = extent(points, other, start, end)
-                widths[other] = high - low
         cut = 0.5 * (low + high)
         if low < cut and depth < _MIDPOINT_LEVELS:
             widths[axis] = maximum(cut - low, high - cut)
@@ -73,7 +74,7 @@ class Midpoint(NamedTuple):
         # Copies of one point end here too. They divide by id, which lets searches prune ties.
         margin = (end - start + 3) >> 2
         middle = select(points, axis, start, end, start + margin, end - margin)
-        return axis, np.float64(points.coords[axis, middle]), middle
+        return axis, coordinate(points, axis, middle), middle
 
     def finish_leaf(self, points: Points, start: int, end: int, depth: int) -> None:
         pass
@@ -95,7 +96,7 @@ class Median(NamedTuple):
     def split(self, points: Points, start: int, end: int, depth: int, widths: Array) -> Split:
         middle = _place_median(self, points, start + (start > 0), end, depth)
         axis = int64(self.axes[middle])
-        return axis, np.float64(points.coords[axis, middle]), middle
+        return axis, coordinate(points, axis, middle), middle
 
     def finish_leaf(self, points: Points, start: int, end: int, depth: int) -> None:
         start += start > 0
@@ -127,7 +128,7 @@ def _most_varied(points: Points, start: int, end: int) -> int:
     # Sums about one of the points are exact on grids, where variances really do tie.
     chosen, most = 0, 0.0
     for axis in range(len(points.coords)):
-        origin = np.float64(points.coords[axis, start])
+        origin = coordinate(points, axis, start)
         sums = squares = splat(0.0, BLOCK)
         for at in range(start, end, BLOCK):
             # The power of two keeps the squares of huge coordinates finite.
