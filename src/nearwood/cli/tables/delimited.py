@@ -29,10 +29,10 @@ class Delimited(TextTable):
     def _open(self) -> pa.Schema:
         self.has_header_row = self.is_named = self.dialect.header is not False
         self.is_assumed = self.dialect.header is None
-        path = self._as_utf8() if self.dialect.encoding else self.path
+        # DuckDB reads gzip itself, but can take a file that is cut short for a whole one.
+        path = self._as_utf8() if self.dialect.encoding or self.path.suffix == ".gz" else self.path
         self._pattern, self._skip = glob.escape(str(path.absolute())), self.dialect.skip or 0
-        if path.suffix != ".gz":
-            self.expected_rows = self._estimate_rows(path)
+        self.expected_rows = self._estimate_rows(path)
         sniff, given = _SNIFF, {"path": self._pattern, "skip": self._skip}
         if self._delimiter:
             sniff, given = f"{sniff}, delim = $delimiter", given | {"delimiter": self._delimiter}
@@ -51,7 +51,7 @@ class Delimited(TextTable):
         weakref.finalize(self, shutil.rmtree, folder)
         copy, opener = Path(folder, "utf8.csv"), gzip.open if self.path.suffix == ".gz" else open
         with (
-            opener(self.path, "rt", encoding=self.dialect.encoding) as source,
+            opener(self.path, "rt", encoding=self.dialect.encoding or "utf-8") as source,
             copy.open("w", encoding="utf-8") as target,
         ):
             shutil.copyfileobj(source, target)
