@@ -32,6 +32,9 @@ def load_suite():
 suite = load_suite()
 kdtree_type = suite.kdtree_type
 globals().update({name: test for name, test in vars(suite).items() if name[:4].lower() == "test"})
+if hasattr(suite, "test_immutable"):  # SciPy 1.18 and later
+    EXCEPTIONS["test_immutable"] = (pytest.fail.Exception, "expects attributes to be read-only")
+    EXCEPTIONS["test_kdtree_attributes"] = (AssertionError, "expects data to be a view")
 for name, (error, reason) in EXCEPTIONS.items():
     globals()[name] = pytest.mark.xfail(reason=reason, raises=error, strict=True)(globals()[name])
 
