@@ -45,8 +45,10 @@ class Search:
         self._run(lambda rows, _=LANES: Count(counts[rows]))
         return counts
 
-    def gather(self, index_limit: int, with_distances: bool, spare: int = 0) -> Matches:
-        offsets = offsets_of(self.count())
+    def gather(
+        self, index_limit: int, with_distances: bool, spare: int = 0, counts: Array | None = None
+    ) -> Matches:
+        offsets = offsets_of(self.count() if counts is None else counts)
         out = collectors.room_for_matches(int(offsets[-1]), with_distances, spare)
         cursors, ends = offsets[:-1].copy(), offsets[1:]
 
@@ -81,8 +83,15 @@ def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
 
 
 def matches(
-    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, workers: int
+    snapshot: Snapshot,
+    x: Array,
+    radii: Array,
+    sort: bool,
+    with_distances: bool,
+    workers: int,
+    counts: Array | None = None,
 ) -> Matches:
+    """`counts`, if the caller has them already, save the first pass."""
     if snapshot.plan.metric.compiled is None:
         found = pysearch.within(snapshot, x, radii)
         if with_distances:
@@ -92,7 +101,8 @@ def matches(
         indices, measured = single.within(snapshot, x[0], radii.item(), with_distances, workers)
         found = Matches(indices, measured, np.array([0, len(indices)]), snapshot.next_index)
     else:
-        found = _search(snapshot, x, radii, workers).gather(snapshot.next_index, with_distances)
+        search = _search(snapshot, x, radii, workers)
+        found = search.gather(snapshot.next_index, with_distances, counts=counts)
     return sorted_rows(found, workers) if sort else found
 
 
@@ -118,16 +128,17 @@ def pieces(
     snapshot: Snapshot, x: Array, radii: Array, sort: bool, most: int, workers: int
 ) -> Iterator[tuple[slice, Matches]]:
     """Runs of queries with at most `most` matches between them, or of one query that has more."""
+    x = x.copy()
     offsets = offsets_of(count(snapshot, x, radii, workers))  # now, so that bad input fails now
-    x, most = x.copy(), min(most, int(offsets[-1]))
+    most = min(most, int(offsets[-1]))
 
     def generate() -> Iterator[tuple[slice, Matches]]:
         start = 0
         while start < len(x):
             fitting = int(offsets.searchsorted(offsets[start] + most, side="right")) - 1
             rows = slice(start, max(fitting, start + 1))
-            reach = batches.radii_of(radii, rows)
-            yield rows, matches(snapshot, x[rows], reach, sort, True, workers)
+            reach, counts = batches.radii_of(radii, rows), np.diff(offsets[start : rows.stop + 1])
+            yield rows, matches(snapshot, x[rows], reach, sort, True, workers, counts)
             start = rows.stop
 
     return generate()
