@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import inputs, memory
-from .kernels.layout import Array
+from ._base import inputs, memory
+from ._base.types import Array
 from .metrics import Function, Metric
 from .nodes import Node, format_point
 from .results import Neighbors, no_neighbors

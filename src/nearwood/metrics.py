@@ -13,9 +13,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from . import inputs
-from .kernels import distances
-from .kernels.layout import BLOCK, MAX_COORDINATE, Array, Points
+from ._base import inputs
+from ._base.types import MAX_COORDINATE, Array
+from ._kernels.layout import BLOCK, Points
+from ._kernels.search import distances
 
 EARTH_RADIUS = 6_371_008.8  # metres
 

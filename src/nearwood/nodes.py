@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from . import inputs
-from .kernels.layout import Array
-from .segment import Segment
-from .snapshot import Snapshot
-from .static import Plan, StaticTree
+from ._base import inputs
+from ._base.types import Array
+from ._index.segment import Segment
+from ._index.snapshot import Snapshot
+from ._index.static import Plan, StaticTree
 
 ORDERS = ("pre", "in", "post", "level")
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .kernels.layout import MISSING, Array
+from ._base.types import MISSING, Array
 
 __all__ = ["MISSING", "Matches", "Neighbors", "Pairs"]
 

@@ -9,30 +9,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import (
-    boxes,
-    inputs,
-    knn,
-    learning,
-    memory,
-    metrics,
-    nodes,
-    pairs,
-    payloads,
-    radius,
-    static,
-    storage,
-    threads,
-    updates,
-)
-from .batches import EVERYONE
+from . import _storage as storage
+from . import metrics, nodes
+from ._base import inputs, memory, payloads, threads
+from ._base.types import Array
+from ._index import static, updates
+from ._index.lookup import Lookup
+from ._index.snapshot import Snapshot
+from ._learn import learning
+from ._learn.learning import NO_FILL
+from ._search import boxes, knn, pairs, radius
+from ._search.batches import EVERYONE
 from .explain import Explanation, explain
-from .kernels.layout import Array
-from .learning import NO_FILL
-from .lookup import Lookup
 from .nodes import Node
 from .results import Matches, Neighbors, Pairs
-from .snapshot import Snapshot
 
 MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from . import data, output, progress, saved, tables
 from .messages import counted, listed, printable, remark
 from .options import Source

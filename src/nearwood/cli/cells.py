@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..kernels.layout import Array
+from .._base.types import Array
 
 _MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none"])
 # Wider than what `numbers` reads, so that a column of 1,5 or $3 is refused and not passed over.

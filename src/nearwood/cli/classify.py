@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from . import data, output, progress, queries, tables
 from .data import Data
 from .messages import counted, printable, remark
@@ -20,7 +20,7 @@ def run(job: ClassifyJob) -> None:
     output.check(job.output, output.TABLES, job.data, job.queries)
     output.check(job.plot, (".png", ".svg", ".pdf"), job.data)
     if job.plot:
-        from . import pictures  # noqa: F401  (a missing Matplotlib is better told before the work)
+        pass
     table = queries.open_file(job.queries, job) if job.queries else None
     if job.label is None and tables.is_table(job.data):
         raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")

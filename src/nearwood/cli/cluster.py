@@ -10,13 +10,14 @@ import numpy as np
 import pyarrow as pa
 from distributed import Client, KilledWorker
 
-from .. import inputs, metrics
+from .. import metrics
+from .._base import inputs
+from .._base.types import Array
 from ..distributed import DistributedKDTree, blocks
 from ..distributed.blocks import Lengths
 from ..distributed.exchange import Mail
 from ..distributed.graph import Graph, Key, call
 from ..distributed.jobs import Request
-from ..kernels.layout import Array
 from ..results import Matches, Neighbors, offsets_of
 from . import cells, columns, output, progress, shards, tables
 from . import classify as local_classify

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 import nearwood
 
-from ..inputs import check_coordinates
-from ..kernels.layout import Array
+from .._base.inputs import check_coordinates
+from .._base.types import Array
 from . import cells, columns, progress, saved, tables
 from .messages import counted, listed, remark
 from .options import Source

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from ..files import replacing
+from .._base.files import replacing
 from . import cells
 
 Write = Callable[[Sequence[Any]], None]

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import plot
-from ..files import replacing
-from ..kernels.layout import Array
+from .._base.files import replacing
+from .._base.types import Array
 from ..plot import style
 from ..tree import KDTree
 from .messages import printable

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from . import columns, progress, tables
 from .data import Data, has_gap
 from .messages import counted, listed, remark

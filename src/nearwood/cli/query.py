@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from ..results import Matches, offsets_of
 from . import data, output, progress, queries
 from .data import Data

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from dask.utils import natural_sort_key
 
+from .._base.types import Array
 from ..distributed.blocks import BLOCK_BYTES
-from ..kernels.layout import Array
 from . import tables
 from .options import Dialect
 from .tables.parquet import Parquet

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..inputs import BadRowError
-from ..kernels.layout import Array
+from .._base.inputs import BadRowError
+from .._base.types import Array
 from .messages import listed
 
 _METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344, "ft": 0.3048, "nmi": 1852.0}

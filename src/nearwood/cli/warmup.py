@@ -8,7 +8,7 @@ import numpy as np
 
 import nearwood
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from . import progress
 from .messages import remark
 

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import routing
-from ..kernels.layout import LANES, MISSING, Array
+from .._base.types import MISSING, Array
+from .._kernels import routing
+from .._kernels.layout import LANES
 from ..metrics import Metric
 from ..results import offsets_of
 

@@ -11,8 +11,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .. import inputs
-from ..kernels.layout import Array
+from .._base import inputs
+from .._base.types import Array
 from ..metrics import Metric
 from .graph import Graph, Key, call
 

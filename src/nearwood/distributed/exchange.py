@@ -9,7 +9,7 @@ import operator
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from .graph import Graph, Key, call
 
 FAN_OUT = 32

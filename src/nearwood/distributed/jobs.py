@@ -12,8 +12,8 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .. import inputs
-from ..kernels.layout import Array
+from .._base import inputs
+from .._base.types import Array
 from ..results import Neighbors
 from . import blocks, pieces, values
 from .blocks import Lengths, Sample

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from ..metrics import Metric
 from ..results import offsets_of
 from ..tree import KDTree

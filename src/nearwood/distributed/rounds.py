@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from ..results import offsets_of
 from .exchange import Mail, Parcel, exchange
 from .graph import Graph, Key, call

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import memory
-from ..kernels import lists, routing
-from ..kernels.layout import Array
+from .._base import memory
+from .._base.types import Array
+from .._kernels import lists, routing
 from ..results import Neighbors, offsets_of
 from .atlas import Atlas, Groups
 from .exchange import Mail, Parcel

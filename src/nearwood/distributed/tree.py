@@ -7,9 +7,11 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .. import inputs, memory, metrics, payloads, voting
-from ..kernels.layout import Array
-from ..learning import NO_FILL
+from .. import metrics
+from .._base import inputs, memory, payloads
+from .._base.types import Array
+from .._learn import voting
+from .._learn.learning import NO_FILL
 from ..results import Neighbors
 from . import blocks, jobs, pieces, search
 from .graph import call

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .. import inputs, learning, payloads
-from ..kernels.layout import MISSING, Array
+from .._base import inputs, payloads
+from .._base.types import MISSING, Array
+from .._learn import learning
 from ..results import Neighbors
 from . import blocks
 from .atlas import group

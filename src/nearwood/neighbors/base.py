@@ -10,8 +10,9 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .. import inputs, voting
-from ..kernels.layout import Array
+from .._base import inputs
+from .._base.types import Array
+from .._learn import voting
 from ..results import Matches, Neighbors
 from . import parameters, search
 

@@ -8,9 +8,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
-from .. import inputs, memory, voting
-from ..kernels.layout import Array
-from ..learning import Ballots, with_extra
+from .._base import inputs, memory
+from .._base.types import Array
+from .._learn import voting
+from .._learn.learning import Ballots, with_extra
 from .predictors import KPredictor, Predictor, RadiusPredictor, Weights
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any
 
-from ..voting import WEIGHTS
+from .._learn.voting import WEIGHTS
 
 MODES = ("connectivity", "distance")
 

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .. import inputs, voting
-from ..kernels.layout import Array
-from ..learning import Ballots
+from .._base import inputs
+from .._base.types import Array
+from .._learn import voting
+from .._learn.learning import Ballots
 from ..results import Matches, offsets_of
 from .base import KSearcher, RadiusSearcher, Searcher, only, ragged
 

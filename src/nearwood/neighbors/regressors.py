@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .. import inputs, voting
-from ..kernels.layout import Array
+from .._base import inputs
+from .._base.types import Array
+from .._learn import voting
 from .predictors import KPredictor, Predictor, RadiusPredictor
 
 

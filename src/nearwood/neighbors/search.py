@@ -14,8 +14,9 @@ import numpy as np
 import sklearn.neighbors
 from scipy.sparse import issparse
 
-from .. import inputs, memory, metrics
-from ..kernels.layout import Array
+from .. import metrics
+from .._base import inputs, memory
+from .._base.types import Array
 from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 
-from .. import inputs
+from .._base import inputs
 from ..nodes import Node, format_point, format_value
 from ..tree import KDTree
 from . import style

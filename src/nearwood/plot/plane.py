@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
-from ..kernels.layout import MAX_COORDINATE, Array
+from .._base.types import MAX_COORDINATE, Array
 from ..metrics import Geographic
 from ..nodes import Node, format_point, format_value
 from ..tree import KDTree

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
-from .. import inputs
+from .._base import inputs
 from ..metrics import Function, Metric
 from ..tree import KDTree
 from . import style

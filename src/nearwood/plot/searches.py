@@ -13,8 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
+from .._base.types import Array
 from ..explain import Step
-from ..kernels.layout import Array
 from ..metrics import Function, Metric
 from ..tree import KDTree
 from . import style

@@ -13,8 +13,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba, to_rgba_array
 from matplotlib.lines import Line2D
 
-from .. import voting
-from ..kernels.layout import Array
+from .._base.types import Array
+from .._learn import voting
 from ..nodes import Node, format_value
 from ..tree import KDTree
 

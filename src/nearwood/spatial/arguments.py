@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import inputs
-from ..kernels.layout import Array
+from .._base import inputs
+from .._base.types import Array
 
 
 def coordinates(data: Any, name: str) -> Array:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import memory
-from ..kernels.layout import Array
+from .._base import memory
+from .._base.types import Array
 from ..results import Matches, Pairs
 
 MATRIX_TYPES = ("dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray")

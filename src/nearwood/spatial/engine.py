@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .. import single
-from ..kernels.layout import Array
+from .._base.types import Array
+from .._search import single
 from ..tree import KDTree
 
 

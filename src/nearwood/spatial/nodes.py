@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from ..kernels.layout import Array
+from .._base.types import Array
 from ..nodes import Node
 from ..tree import KDTree
 

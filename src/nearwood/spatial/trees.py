@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import inputs
-from ..kernels.layout import Array
+from .._base import inputs
+from .._base.types import Array
 from ..metrics import Minkowski
 from ..tree import KDTree as NativeTree
 from . import arguments, containers, nodes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from ...kernels.layout import Array
+from ..._base.types import Array
 from .table import Table, UnreadableError, numbered, to_arrow
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
-from ...kernels.layout import Array
+from ..._base.types import Array
 from .. import cells
 from ..columns import Header
 from ..options import Dialect

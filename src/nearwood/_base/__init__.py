@@ -1,0 +1,1 @@
+"""What every layer needs: types, checks of input, threads, memory and files."""

@@ -1,0 +1,108 @@
+"""A static tree as part of a changing one: with its points' indices, values and removal marks."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.types import Array
+from .._kernels.layout import Tree
+from . import static
+from .static import Plan, StaticTree
+
+IDENTITY = np.empty(0, np.int64)
+NONE_REMOVED = np.empty(0, np.uint32)
+
+
+class Contents(NamedTuple):
+    """Points in ascending order of index."""
+
+    rows: Array
+    indices: Array
+    values: Array | None
+
+
+class Segment(NamedTuple):
+    static: StaticTree
+    tree: Tree  # what kernels search
+    values: Array | None  # by id
+    size: int  # the points that are not removed
+
+    @classmethod
+    def of(cls, built: StaticTree, indices: Array, values: Array | None) -> "Segment":
+        if len(indices) and indices[-1] == built.count - 1:
+            indices = IDENTITY
+        tree = Tree(built.points, built.nodes, built.boxes, indices, NONE_REMOVED)
+        return cls(built, tree, values, built.count)
+
+    @classmethod
+    def build(cls, parts: Sequence[Contents], plan: Plan, workers: int) -> "Segment":
+        """One segment of all the parts. Their values have one dtype, and are not copied."""
+        rows, indices, values = parts[0]
+        if len(parts) > 1:
+            rows = np.concatenate([part.rows for part in parts])
+            indices = np.concatenate([part.indices for part in parts])
+            if values is not None:
+                values = np.concatenate([part.values for part in parts])
+            if any(a.indices[-1] > b.indices[0] for a, b in itertools.pairwise(parts)):
+                order = np.argsort(indices, kind="stable")
+                rows, indices = rows[order], indices[order]
+                values = None if values is None else values[order]
+        return cls.of(static.build(rows, plan, workers), indices, values)
+
+    def indices_of(self, ids: Array) -> Array:
+        return self.tree.indices[ids] if len(self.tree.indices) else ids.astype(np.int64)
+
+    def live_ids(self) -> Array:
+        """The ids that are not removed, ascending."""
+        if self.size == self.static.count:
+            return np.arange(self.size)
+        is_live = np.empty(self.static.count, np.bool_)
+        marks = self.tree.removed.astype("<u4", copy=False).view(np.uint8)
+        is_live[self.static.ids] = np.unpackbits(marks, count=len(is_live), bitorder="little") == 0
+        return np.flatnonzero(is_live)
+
+    def contents(self) -> Contents:
+        if self.size == self.static.count:
+            indices = self.tree.indices if len(self.tree.indices) else np.arange(self.size)
+            return Contents(self.static.rows(), indices, self.values)
+        ids = self.live_ids()
+        values = None if self.values is None else self.values[ids]
+        return Contents(self.static.rows().take(ids, axis=0), self.indices_of(ids), values)
+
+    def find(self, indices: Array) -> tuple[Array, Array]:
+        """Which of some indices are stored here, as a mask, and the ids of those."""
+        if len(self.tree.indices):
+            ids = self.tree.indices.searchsorted(indices)
+            is_here = self.tree.indices.take(ids, mode="clip") == indices
+        else:
+            ids, is_here = indices, (indices >= 0) & (indices < self.static.count)
+        if len(self.tree.removed):
+            is_here[is_here] = ~self.is_removed(self.static.positions(ids[is_here]))
+        return is_here, ids[is_here]
+
+    def is_removed(self, positions: Array) -> Array:
+        if not len(self.tree.removed):
+            return np.zeros(len(positions), np.bool_)
+        return (self.tree.removed[positions >> 5] >> (positions & 31) & 1).astype(np.bool_)
+
+    def without(self, ids: Array) -> "Segment":
+        """A copy in which some live, distinct ids are marked as removed."""
+        removed = self.tree.removed
+        removed = (
+            removed.copy() if len(removed) else np.zeros(self.static.count // 32 + 2, np.uint32)
+        )
+        positions = self.static.positions(ids).astype(np.uint32)
+        np.add.at(removed, positions >> 5, np.uint32(1) << (positions & 31))
+        return self._replace(tree=self.tree._replace(removed=removed), size=self.size - len(ids))
+
+    def charted(self, plan: Plan, workers: int) -> "Segment":
+        """The same points in a tree whose axes are the caller's."""
+        chart = self.static.charted(plan, workers)
+        if chart is self.static:
+            return self
+        whole = Segment.of(chart, self.tree.indices, self.values)
+        if self.size == chart.count:
+            return whole
+        return whole.without(self.static.ids[self.is_removed(np.arange(chart.count))])

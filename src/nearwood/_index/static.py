@@ -1,0 +1,143 @@
+"""A tree over a fixed set of points: what one build makes. It knows them by id, 0 to n - 1."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._base import inputs, threads
+from .._base.types import Array
+from .._kernels.build import steps as kernels
+from .._kernels.build.split import Median, Midpoint
+from .._kernels.layout import BLOCK, BorrowedPoints, Points
+from ..metrics import Metric
+from . import building
+
+Derived = TypeVar("Derived")
+
+SPLITS = ("midpoint", "cycle", "variance")
+BUCKET = 2 * BLOCK
+
+_NO_AXES = np.empty(0, np.int32)
+
+
+class Plan(NamedTuple):
+    """How every part of one `KDTree` is built."""
+
+    dimensions: int
+    columns: inputs.Columns
+    metric: Metric
+    split: str
+    leaf_size: int
+
+
+class StaticTree:
+    """The arrays of `kernels.layout`, which nothing changes once they are built.
+
+    `axes` is that of `kernels.split.Median`. `originals` holds the caller's rows, by id, if the
+    metric has embedded them.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        points: Points,
+        nodes: Array,
+        boxes: Array,
+        axes: Array,
+        originals: Array | None,
+    ) -> None:
+        self.count, self.points, self.nodes, self.boxes = count, points, nodes, boxes
+        self.axes, self.originals = axes, originals
+        self._derived: dict[Any, Any] = {}
+
+    def derived(self, make: Callable[..., Derived], *arguments: Any) -> Derived:
+        """`make(self, *arguments)`, computed on first use and kept."""
+        if make not in self._derived:
+            self._derived[make] = make(self, *arguments)
+        return self._derived[make]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_derived": {}}
+
+    @property
+    def ids(self) -> Array:
+        """The id at each position."""
+        return self.points.ids[: self.count]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return (self.points.coords if self.originals is None else self.originals).dtype
+
+    @property
+    def is_borrowed(self) -> bool:
+        return isinstance(self.points, BorrowedPoints)
+
+    def positions(self, ids: Array) -> Array:
+        return ids if self.is_borrowed else self.derived(_positions)[ids]
+
+    def rows(self, ids: Array | None = None) -> Array:
+        """The caller's coordinates of some points, or of all in order of id."""
+        if self.originals is not None:
+            return self.originals if ids is None else self.originals[ids]
+        return self.embedded_rows() if ids is None else self.points.coords.T[self.positions(ids)]
+
+    def embedded_rows(self) -> Array:
+        """A copy of the coordinates that searches use, in order of id."""
+        rows = np.empty((self.count, len(self.points.coords)), self.points.coords.dtype)
+
+        def copy(start: int, end: int) -> int:
+            kernels.copy_columns(self.points, rows, start, end)
+            return end
+
+        threads.spread(copy, 0, self.count, 1 + 2**22 // rows.shape[1], 1)
+        return rows
+
+    def charted(self, plan: Plan, workers: int) -> "StaticTree":
+        """The same points in a tree whose axes are the caller's, for boxes and for pictures."""
+        return self.derived(_charted, plan, workers) if plan.metric.bends else self
+
+
+def _positions(tree: StaticTree) -> Array:
+    positions = np.empty(tree.count, np.int32)
+    positions[tree.ids] = np.arange(tree.count, dtype=np.int32)
+    return positions
+
+
+def _charted(tree: StaticTree, plan: Plan, workers: int) -> StaticTree:
+    return build(plan.metric.chart(tree.rows()), plan._replace(metric=Metric()), workers)
+
+
+def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
+    """Build from a copy of one or more rows."""
+    originals = None
+    if plan.metric.embeds:
+        inputs.check_coordinates(rows, "points")
+        originals = np.array(rows, order="C")
+        rows = plan.metric.embed(originals, "points")
+    rule = _rule(plan, len(rows))
+    points, pieces = building.copy_and_divide(rule, rows, workers)
+    nodes, boxes = building.fit_boxes(points, pieces, workers)
+    return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
+
+
+def build_in_place(
+    rows: Array, plan: Plan, workers: int, follow: Callable[[Array], None]
+) -> StaticTree:
+    """Build by reordering `rows`. `follow` is told the new order, also after a Ctrl-C."""
+    inputs.check_coordinates(rows, "points")
+    points = BorrowedPoints(rows.T, np.arange(len(rows) + BLOCK, dtype=np.int32))
+    rule = _rule(plan, len(rows))
+    try:
+        pieces = building.divide(rule, points, len(rows), workers)
+    finally:
+        follow(points.ids[: len(rows)])
+    points.ids.sort()
+    nodes, boxes = building.fit_boxes(points, pieces, workers)
+    return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), None)
+
+
+def _rule(plan: Plan, count: int) -> building.Rule:
+    if plan.split == "midpoint":
+        return Midpoint(min(plan.leaf_size, count))
+    return Median(BUCKET, plan.split == "variance", np.zeros(count, np.int32))

@@ -1,0 +1,188 @@
+"""Making snapshots: the first one, and the next one after a change.
+
+New points form a small static tree, which is merged with its elders whenever it catches up with
+them; removed points are marked, and dropped in a rebuild once they add up. So every segment is
+a fresh build, whatever the order in which points arrive.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._base import inputs, payloads
+from .._base.types import Array
+from ..metrics import Metric
+from . import static
+from .segment import IDENTITY, Contents, Segment
+from .snapshot import Snapshot
+from .static import Plan
+
+# Builds are cheap beside searching one more tree, so segments are few and far apart in size.
+_SIZE_RATIO = 8
+_SMALLEST = 256
+_MOST_REMOVED = 0.2
+_TINY_COORDINATE = 1e-130
+
+
+def first(rows: Array, values: Any, plan: Plan, workers: int) -> Snapshot:
+    own = None if values is None else payloads.as_values(values, len(rows))
+    segments = (Segment.of(static.build(rows, plan, workers), IDENTITY, own),) if len(rows) else ()
+    return _checked(Snapshot(plan, segments, len(rows), _emptied(own)))
+
+
+def first_in_place(points: Any, values: Any, plan: Plan, workers: int) -> Snapshot:
+    _check_borrowable(plan.metric)
+    if not _can_reorder(points) or points.dtype not in (np.float64, np.float32):
+        raise ValueError("in_place needs points to be a writable NumPy array of float64 or float32")
+    if not (values is None or isinstance(values, list) or _can_reorder(values)):
+        raise ValueError("in_place reorders values too, so they must be a list or a writable array")
+    if not len(points):
+        return first(points, values, plan, workers)
+    own = None if values is None else payloads.as_values(values, len(points))
+    _check_scale(max(-float(points.min()), float(points.max())), plan)
+
+    def follow(order: Array) -> None:
+        if own is not None:
+            own[:] = own[order]
+            values[:] = [values[row] for row in order.tolist()] if isinstance(values, list) else own
+
+    built = static.build_in_place(np.asarray(points), plan, workers, follow)
+    return Snapshot(plan, (Segment.of(built, IDENTITY, own),), len(points), _emptied(own))
+
+
+def _check_borrowable(metric: Metric) -> None:
+    if metric.embeds:
+        raise ValueError("in_place cannot be used with period or a cosine or geographic metric")
+
+
+def _can_reorder(array: Any) -> bool:
+    if not isinstance(array, np.ndarray) or not (array.flags.writeable and array.flags.aligned):
+        return False
+    reach = array.itemsize  # a view whose rows overlap cannot be reordered
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride < reach and array.size:
+            return False
+        reach += stride * (length - 1)
+    return True
+
+
+def _emptied(values: Array | None) -> Array | None:
+    return None if values is None else values[:0].copy()
+
+
+def _checked(snapshot: Snapshot) -> Snapshot:
+    if snapshot.segments:
+        root = snapshot.segments[0].static.boxes[0].tolist()
+        _check_scale(max(-min(root), max(root)), snapshot.plan)
+    return snapshot
+
+
+def _check_scale(largest: float, plan: Plan) -> None:
+    if 0 < largest < _TINY_COORDINATE and plan.metric.degree == 2:
+        raise ValueError(
+            f"points: every coordinate is below {_TINY_COORDINATE:g}, where squared gaps vanish; "
+            "rescale the data"
+        )
+
+
+def with_metric(snapshot: Snapshot, metric: Metric, workers: int) -> Snapshot:
+    plan, segments = snapshot.plan._replace(metric=metric), snapshot.segments
+    if segments and not metric.embeds_like(snapshot.plan.metric):
+        if segments[0].static.is_borrowed:
+            _check_borrowable(metric)
+        try:
+            segments = (Segment.build([segment.contents() for segment in segments], plan, workers),)
+        except inputs.BadRowError as error:
+            index = int(snapshot.indices()[error.row])
+            raise inputs.BadRowError("points", index, error.problem) from None
+    return _checked(Snapshot(plan, segments, snapshot.next_index, snapshot.no_values))
+
+
+def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int) -> Snapshot:
+    """Add rows under the next indices."""
+    inputs.check_count(snapshot.size + len(rows))
+    own = None if values is None else payloads.as_values(values, len(rows), snapshot.no_values)
+    if not len(rows):
+        return snapshot
+    segments, no_values = list(snapshot.segments), snapshot.no_values
+    if not segments:
+        no_values = _emptied(own)
+    elif (own is None) != (no_values is None):
+        raise ValueError(
+            f"values: the tree has {'them' if own is None else 'none'}, so new points must too"
+        )
+    elif own is not None and no_values is not None:
+        if own.shape[1:] != no_values.shape[1:]:
+            raise ValueError(
+                f"values must each have the shape {no_values.shape[1:]}, not {own.shape[1:]}"
+            )
+        if own.dtype != no_values.dtype:
+            segments, own = _widened(segments, own)
+            no_values = _emptied(own)
+    next_index = snapshot.next_index + len(rows)
+    added = Contents(rows, np.arange(snapshot.next_index, next_index), own)
+    plan = snapshot.plan
+    return _checked(Snapshot(plan, _settled(segments, added, plan, workers), next_index, no_values))
+
+
+def _widened(segments: list[Segment], new: Array) -> tuple[list[Segment], Array]:
+    old = [segment.values for segment in segments if segment.values is not None]
+    dtype = payloads.common_dtype([*old, new])
+    pairs = zip(segments, old, strict=True)
+    widened = [
+        segment._replace(values=payloads.converted(values, dtype)) for segment, values in pairs
+    ]
+    return widened, payloads.converted(new, dtype)
+
+
+def remove(
+    snapshot: Snapshot, indices: Array, workers: int, moved: Contents | None = None
+) -> Snapshot:
+    """Drop flat, distinct indices; and store `moved` in their place."""
+    located = snapshot.locate(indices, snapshot.segments)
+    segments = [segment.without(ids) if len(ids) else segment for segment, _, ids in located]
+    segments = [segment for segment in segments if segment.size]
+    settled = _settled(segments, moved, snapshot.plan, workers)
+    return Snapshot(snapshot.plan, settled, snapshot.next_index, snapshot.no_values)
+
+
+def move(snapshot: Snapshot, indices: Array, rows: Array, workers: int) -> Snapshot:
+    """Give flat indices new coordinates."""
+    if not len(indices):
+        return snapshot
+    _check_rows(rows, snapshot.plan)
+    order = np.argsort(indices, kind="stable")
+    indices = indices[order]
+    if (is_repeat := indices[1:] == indices[:-1]).any():
+        raise ValueError(f"indices: {indices[is_repeat.argmax()]} is given more than once")
+    values = None if snapshot.no_values is None else snapshot.values(indices)
+    return remove(snapshot, indices, workers, Contents(rows[order], indices, values))
+
+
+def _check_rows(rows: Array, plan: Plan) -> None:
+    inputs.check_coordinates(rows, "points")
+    plan.metric.embed(rows, "points")
+
+
+def _settled(
+    segments: list[Segment], added: Contents | None, plan: Plan, workers: int
+) -> tuple[Segment, ...]:
+    """Rebuild as one the added points, segments that have decayed, and any they catch up with."""
+    parts = [] if added is None else [added]
+    size = 0 if added is None else len(added.rows)
+    kept: list[Segment] = []
+    for segment in reversed(segments):
+        has_decayed = segment.size < (1 - _MOST_REMOVED) * segment.static.count
+        is_caught_up = size and segment.size <= max(_SIZE_RATIO * size, _SMALLEST)
+        if has_decayed or is_caught_up or segment.static.is_borrowed:
+            parts[:0] = [part.contents() for part in (segment, *kept)]
+            size, kept = sum([len(part.rows) for part in parts]), []
+        else:
+            kept.insert(0, segment)
+    if not parts:
+        return tuple(kept)
+    try:
+        return (*kept, Segment.build(parts, plan, workers))
+    except inputs.BadRowError:
+        _check_rows(parts[-1].rows, plan)  # to number the row as the caller does
+        raise

@@ -1,0 +1,112 @@
+"""Reordering a run of points by (coordinate, id): the step under every split and every sort."""
+
+import numpy as np
+from numba import int64
+
+from ..compiler.jit import inline
+from ..compiler.jit import subroutine
+from ..layout import BLOCK
+from ..._base.types import Array
+from ..layout import Points
+from ..layout import block
+from ..layout import coordinate
+from ..layout import moving_axes
+from ..simd import append
+from ..simd import bits
+from ..simd import first_lanes
+from ..simd import lane_count
+from ..simd import lane_numbers
+from ..simd import load
+from ..simd import minimum
+from ..simd import stack_array
+
+_BATCH = 512
+_ROOM = _BATCH + 2 * BLOCK
+
+
+@inline
+def _before(points: Points, axis: int, start: int, cut: float, cut_id: int) -> int:
+    keys = block(points, axis, start)
+    before = bits(keys < cut)
+    if cut_id:
+        before |= bits(keys == cut) & bits(load(points.ids, start, BLOCK) < cut_id)
+    return before
+
+
+@subroutine
+def partition(points: Points, axis: int, start: int, end: int, cut: float, cut_id: int) -> int:
+    """Move the points before (cut, cut_id) to the front, and return where the others begin.
+
+    Vectors list the misplaced points of each side, which are then swapped in pairs. Unlike
+    packing whole columns, this needs no spare copy, is quick without AVX-512, and has little to
+    do on data that is already roughly in order.
+    """
+    middle = int64(start)
+    for at in range(start, end, BLOCK):
+        middle += lane_count(_before(points, axis, at, cut, cut_id) & first_lanes(end - at, BLOCK))
+
+    lefts, rights = stack_array(_ROOM, np.uint32), stack_array(_ROOM, np.uint32)
+    left, right = int64(start), middle
+    left_next = left_count = right_next = right_count = 0
+    while True:
+        if left_next == left_count:
+            left_next = left_count = 0
+            while left < middle and left_count < _BATCH:
+                found = ~_before(points, axis, left, cut, cut_id) & first_lanes(
+                    middle - left, BLOCK
+                )
+                append(lefts, left_count, lane_numbers(BLOCK) + left, found)
+                left, left_count = left + BLOCK, left_count + lane_count(found)
+        if right_next == right_count:
+            right_next = right_count = 0
+            while right < end and right_count < _BATCH:
+                found = _before(points, axis, right, cut, cut_id) & first_lanes(end - right, BLOCK)
+                append(rights, right_count, lane_numbers(BLOCK) + right, found)
+                right, right_count = right + BLOCK, right_count + lane_count(found)
+        pairs = minimum(left_count - left_next, right_count - right_next)
+        if pairs == 0:
+            return middle
+        # A column at a time, or many dimensions would thrash the cache.
+        ours, theirs = lefts[left_next:], rights[right_next:]
+        _swap_listed(points.ids, ours, theirs, pairs)
+        for column in range(moving_axes(points)):
+            _swap_listed(points.coords[column], ours, theirs, pairs)
+        left_next, right_next = left_next + pairs, right_next + pairs
+
+
+@inline
+def _swap_listed(column: Array, ours: Array, theirs: Array, pairs: int) -> None:
+    for pair in range(pairs):
+        i, j = ours[pair], theirs[pair]
+        column[i], column[j] = column[j], column[i]
+
+
+@inline
+def swap(points: Points, i: int, j: int) -> None:
+    coords, ids = points
+    ids[i], ids[j] = ids[j], ids[i]
+    for axis in range(moving_axes(points)):
+        coords[axis, i], coords[axis, j] = coords[axis, j], coords[axis, i]
+
+
+@subroutine
+def select(points: Points, axis: int, start: int, end: int, first: int, last: int) -> int:
+    """Partition at some position from `first` to `last`, and return it: a quickselect.
+
+    The point at that position is the lowest of those after the cut. Pivots are pseudo-random,
+    so sorted or repeated input costs no more than any other.
+    """
+    state = int64(start + end)
+    while True:
+        state = state * 6364136223846793005 + 1442695040888963407
+        pivot = start + (((state >> 32) & 0xFFFFFFFF) * (end - start) >> 32)
+        swap(points, pivot, end - 1)
+        cut, cut_id = coordinate(points, axis, end - 1), int64(points.ids[end - 1])
+        middle = partition(points, axis, start, end - 1, cut, cut_id)
+        swap(points, middle, end - 1)
+        if middle < first:
+            start = middle + 1
+        elif middle > last:
+            end = middle
+        else:
+            return middle

@@ -1,0 +1,1 @@
+"""Collectors: what a search keeps of the points that it meets."""

@@ -1,0 +1,80 @@
+"""Work on finished lists of neighbours: merging them, sorting them and voting on them."""
+
+from .._base.types import Array
+from .collect.sorting import sort_first
+from .compiler.jit import kernel
+from .layout import Points
+
+
+@kernel
+def merge(distances: Array, indices: Array, more_distances: Array, more_indices: Array) -> None:
+    """Keep in each row the first k, by (distance, index), of it and the same row of the others."""
+    k = distances.shape[1]
+    for row in range(len(distances)):
+        # Drop the last of either until k are left, then fill the row from the back.
+        ours = theirs = k
+        for to in range(2 * k - 1, -1, -1):
+            if theirs == 0:
+                break
+            distance, index = more_distances[row, theirs - 1], more_indices[row, theirs - 1]
+            if ours and (distances[row, ours - 1], indices[row, ours - 1]) > (distance, index):
+                ours -= 1
+                distance, index = distances[row, ours], indices[row, ours]
+            else:
+                theirs -= 1
+            if to < k:
+                distances[row, to], indices[row, to] = distance, index
+
+
+@kernel
+def sort_rows(
+    offsets: Array, distances: Array, ids: Array, scratch: Points, row: int, stop: int
+) -> None:
+    """Sort rows of a flat result by (distance, id), or by id if `distances` is empty."""
+    for at in range(row, stop):
+        start, size = offsets[at], offsets[at + 1] - offsets[at]
+        for i in range(size):
+            scratch.ids[i] = ids[start + i]
+            scratch.coords[0, i] = distances[start + i] if len(distances) else ids[start + i]
+        sort_first(scratch, 0, size, size)
+        for i in range(size):
+            ids[start + i] = scratch.ids[i]
+            if len(distances):
+                distances[start + i] = scratch.coords[0, i]
+
+
+@kernel
+def vote(
+    offsets: Array,
+    classes: Array,
+    weights: Array,
+    ties_to_lowest: bool,
+    tally: Array,
+    priority: Array,
+    winners: Array,
+    leaders: Array,
+) -> None:
+    """Find the class with the most weight in each row of a flat list, or -1 if nobody votes.
+
+    A class of -1 does not vote. `weights` is empty for equal ones, and none is negative. `leaders`,
+    unless empty, gets the winner after each vote. `tally` and `priority` hold a zero a class.
+    """
+    for row in range(len(winners)):
+        winner = -1
+        for at in range(offsets[row], offsets[row + 1]):
+            chosen = classes[at]
+            if chosen >= 0:
+                tally[chosen] += weights[at] if len(weights) else 1.0
+                if priority[chosen] == 0:
+                    priority[chosen] = -1 - (chosen if ties_to_lowest else at)
+                if winner < 0 or (tally[chosen], priority[chosen]) > (
+                    tally[winner],
+                    priority[winner],
+                ):
+                    winner = chosen
+            if len(leaders):
+                leaders[at] = winner
+        winners[row] = winner
+        for at in range(offsets[row], offsets[row + 1]):
+            if classes[at] >= 0:
+                tally[classes[at]], priority[classes[at]] = 0.0, 0

@@ -1,0 +1,1 @@
+"""The traversal, and the metrics and conditions that it is generic over."""

@@ -1,0 +1,1 @@
+"""Predictions and votes from the values of neighbours."""

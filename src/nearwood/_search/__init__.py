@@ -1,0 +1,1 @@
+"""One driver for each kind of search, and the executor that runs them."""

@@ -1,0 +1,51 @@
+"""A file is replaced whole or not at all."""
+
+import os
+import stat
+
+import pytest
+
+from nearwood._base.files import replacing
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+
+
+def write(path, text):
+    with replacing(path) as temporary:
+        temporary.write_text(text)
+
+
+def test_the_old_file_stays_until_the_new_one_is_whole(tmp_path):
+    path = tmp_path / "table.csv"
+    path.write_text("old")
+    with replacing(path) as temporary:
+        temporary.write_text("new")
+        assert (temporary.suffix, path.read_text()) == (".csv", "old")
+    assert (path.read_text(), os.listdir(tmp_path)) == ("new", ["table.csv"])
+
+
+def test_a_failure_leaves_nothing_behind(tmp_path):
+    with pytest.raises(KeyboardInterrupt), replacing(tmp_path / "file") as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert not os.listdir(tmp_path)
+
+
+@posix
+def test_a_private_file_stays_private_and_a_link_a_link(tmp_path):
+    path, link = tmp_path / "file", tmp_path / "link"
+    path.touch()
+    path.chmod(0o640)
+    link.symlink_to(path)
+    with replacing(link) as temporary:
+        temporary.write_text("new")
+        assert not temporary.stat().st_mode & 0o077
+    assert link.is_symlink()
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", 0o640)
+
+
+def test_errors_name_the_target(tmp_path):
+    with pytest.raises(FileNotFoundError, match="wanted"):
+        write(tmp_path / "absent" / "wanted", "")
+    with pytest.raises(OSError, match="not a regular file"):
+        write(tmp_path, "")

@@ -1,0 +1,216 @@
+"""Living in someone else's process: threads, forks, interrupts, limits and the kernel cache."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import oracle
+import pytest
+
+import nearwood
+from nearwood._base import threads
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+PRELUDE = "import numpy as np, nearwood\nrng = np.random.default_rng(0)\n"
+MEASURE = """
+from nearwood._kernels.search.distances import measure_pairs
+print(nearwood.Minkowski(2)([0, 0], [3, 4]), len(measure_pairs.stats.cache_misses))
+"""
+
+
+def command(script):
+    return [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
+
+
+def run(script, **environment):
+    done = subprocess.run(
+        command(script),
+        env={**os.environ, **environment},
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.split()
+
+
+def test_queries_from_many_threads(rng):
+    tree, batches = nearwood.KDTree(rng.random((20_000, 3)), workers=2), rng.random((12, 5000, 3))
+    with ThreadPoolExecutor(6) as pool:
+        for x, found in zip(batches, pool.map(lambda x: tree.query(x, 4), batches), strict=True):
+            oracle.assert_same(found, tree.query(x, 4, workers=1))
+
+
+@posix_only
+def test_a_forked_child_can_query():
+    script = """
+    import os, signal
+    tree, x = nearwood.KDTree(rng.random((50_000, 3)), workers=2), rng.random((50_000, 3))
+    expected = tree.query(x).indices
+    if os.fork() == 0:
+        signal.alarm(60)
+        os._exit(int((tree.query(x).indices != expected).any()))
+    print(os.wait()[1])
+    """
+    assert run(script, PYTHONWARNINGS="ignore::DeprecationWarning") == ["0"]
+
+
+def test_queries_work_while_the_interpreter_exits():
+    script = """
+    import atexit
+    tree = nearwood.KDTree(points := rng.random((50_000, 3)), workers=2)
+    atexit.register(lambda: print(tree.nearest(points).indices[-1]))
+    """
+    assert run(script) == ["49999"]
+
+
+@posix_only
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_ends_a_search_that_would_take_an_hour(workers):
+    script = f"""
+    import signal
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    points = rng.normal(size=(400_000, 60))
+    tree = nearwood.KDTree(points, metric="manhattan", workers={workers})
+    tree.query(points[:2] + 1)
+    try:
+        print("searching", flush=True)
+        tree.query_self()
+    except KeyboardInterrupt:
+        print(tree.nearest(points[7]).indices)
+    """
+    with subprocess.Popen(command(script), stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "searching\n"
+            with pytest.raises(subprocess.TimeoutExpired):
+                child.wait(0.5)
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=30)[0] == "7\n"
+        finally:
+            child.kill()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_result_past_the_process_limit_is_refused():
+    script = """
+    import resource
+    tree = nearwood.KDTree(points := rng.random((20_000, 2)), workers=1)
+    tree.query_radius(points[0], 0)
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
+    try:
+        tree.query_radius(points, 2)
+    except MemoryError as error:
+        print(error)
+    """
+    assert " ".join(run(script)).startswith("400,000,000 matches would take 5.96 GiB")
+
+
+def test_importing_changes_no_setting_and_needs_no_extra():
+    script = """
+    import numba, os, sys
+    def settings():
+        named = {name: value for name, value in vars(numba.config).items() if name.isupper()}
+        return named, np.geterr(), np.get_printoptions(), dict(os.environ)
+    before = settings()
+    sys.modules.update(dict.fromkeys("scipy sklearn matplotlib dask pandas duckdb".split()))
+    nearwood.KDTree([[0.0]]).query([1.0])
+    print(settings() == before, numba.njit(lambda array: array[len(array) - 4])(np.arange(3)))
+    """
+    assert run(script) == ["True", "2"]
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A copy of the package with no cache, and the environment that uses it."""
+    source = Path(nearwood.__file__).parent
+    shutil.copytree(source, tmp_path / "nearwood", ignore=shutil.ignore_patterns("__pycache__"))
+    home = str(tmp_path / "home")
+    return {
+        "PYTHONPATH": str(tmp_path),
+        "NUMBA_CACHE_DIR": "",
+        "HOME": home,
+        "XDG_CACHE_HOME": home,
+    }
+
+
+def test_the_cache_hits_and_survives_damage_and_edits(installed, tmp_path):
+    assert run(MEASURE, **installed) == ["5.0", "1"]
+    assert run(MEASURE, **installed) == ["5.0", "0"]
+    (cached,) = tmp_path.rglob("*.kernel")
+    cached.write_bytes(cached.read_bytes()[:5000])
+    assert run(MEASURE, **installed) == ["5.0", "1"]
+    assert run(MEASURE, **installed) == ["5.0", "0"]
+    callee = tmp_path / "nearwood/_kernels/views.py"
+    callee.write_text(callee.read_text().replace("abs(side - x)", "2.0 * abs(side - x)"))
+    assert run(MEASURE, **installed) == ["10.0", "1"]
+
+
+def test_no_writable_cache_folder(installed, tmp_path):
+    # Files in the folders' places stop even root, which permissions would not.
+    (tmp_path / "nearwood/_kernels/__pycache__").touch()
+    (tmp_path / "home").touch()
+    assert run(MEASURE, **installed) == ["5.0", "1"]
+    (tmp_path / "home").unlink()
+    assert run(MEASURE, **installed) == ["5.0", "1"]
+    assert run(MEASURE, **installed) == ["5.0", "0"]
+
+
+def test_threads_that_race_to_rebuild_a_changed_tree_agree(rng):
+    points = rng.normal(size=(60_000, 3))
+    for _ in range(10):
+        tree = nearwood.KDTree(points)
+        tree.remove(0)
+        with ThreadPoolExecutor(2) as pool:
+            for i, j, distances in pool.map(lambda n, t=tree: t.pairs(0.02, workers=n), (1, 4)):
+                assert (tree.metric(points[i], points[j]) == distances).all()
+
+
+def test_work_is_complete_when_a_thread_cannot_start(monkeypatch):
+    """A pool that cannot start a thread raises, yet another of its threads may take the job."""
+    has_begun, done = threading.Event(), []
+
+    def submit(*job):
+        threading.Thread(target=job[0], args=job[1:]).start()
+        has_begun.wait()
+        raise RuntimeError("can't start new thread")
+
+    def step(start, stop):
+        if start == 0:
+            has_begun.set()
+            time.sleep(0.2)
+        done.append(start)
+        return stop
+
+    monkeypatch.setattr(threads._pool, "submit", submit)
+    threads.spread(step, 0, 2, 1, 2)
+    assert sorted(done) == [0, 1]
+
+
+@posix_only
+def test_a_fork_while_another_thread_compiles_or_changes_the_tree():
+    script = """
+    import os, signal, threading, time
+    from numba.core.compiler_lock import global_compiler_lock
+    tree, is_held = nearwood.KDTree([[0.0]]), threading.Event()
+    def hold():
+        with tree._changing:
+            with global_compiler_lock:
+                is_held.set()
+                time.sleep(0.5)
+            time.sleep(0.5)
+    threading.Thread(target=hold).start()
+    is_held.wait()
+    if os.fork() == 0:
+        signal.alarm(100)
+        os._exit(int(tree.insert([2.0])[0] != tree.nearest([3.0]).indices))
+    print(os.wait()[1])
+    """
+    assert run(script, PYTHONWARNINGS="ignore::DeprecationWarning") == ["0"]

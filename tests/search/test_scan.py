@@ -1,0 +1,105 @@
+"""High dimensions, where a scan of all points takes over from the tree."""
+
+import numpy as np
+import oracle
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import nearwood
+from nearwood import KDTree
+from nearwood._search import scanning
+
+
+@pytest.fixture
+def scans(monkeypatch):
+    """For each scan, how many queries it left to the tree."""
+    left_over, search = [], scanning.nearest
+
+    def record(*arguments):
+        left_over.append(len(unproven := search(*arguments)))
+        return unproven
+
+    monkeypatch.setattr(scanning, "nearest", record)
+    return left_over
+
+
+@settings(max_examples=60)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from(oracle.SHAPES),
+    st.sampled_from([7, 16, 33]),
+    st.sampled_from([1, 4, 40]),
+    st.sampled_from([1e-125, 1.0, 1e110]),
+    st.sampled_from(["euclidean", "cosine"]),
+)
+def test_a_forced_scan_is_exact(seed, shape, d, k, scale, metric):
+    rng = np.random.default_rng(seed)
+    both = rng.permutation(oracle.cloud(shape, 750, d, rng)) * scale
+    tree, x = KDTree(both[45:], metric=metric), both[:45]
+    distances, allowed = oracle.scan(tree, x), rng.random(705) < rng.choice([0.01, 0.8])
+    reach = np.sort(distances)[:, rng.integers(60)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scanning, "pays", lambda *_: True)
+        oracle.assert_same(tree.query(x, k), oracle.nearest(distances, k))
+        expected = oracle.nearest(distances, k, eligible=allowed & (distances <= reach[:, None]))
+        oracle.assert_same(tree.query(x, k, max_distance=reach, allowed=allowed), expected)
+        is_match = distances <= reach[:, None]
+        oracle.assert_matches(tree.query_radius(x, reach), is_match, tree.indices, distances)
+        within = np.triu(oracle.scan(tree, both[45:]) <= reach[0], 1)
+        assert len(tree.pairs(reach[0]).i) == within.sum()
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [(np.float64, 5e9), (np.float32, 100)])
+def test_the_scan_takes_over_and_proves_its_answers(dtype, offset, scans, rng):
+    points = (rng.normal(size=(6000, 50)) + offset).astype(dtype)
+    points[0] = 1e30
+    x = rng.normal(size=(700, 50)) + offset
+    expected = oracle.nearest(oracle.norms(x, points), 5)
+    oracle.assert_same(KDTree(points, workers=2).query(x, 5), expected)
+    assert scans == [0]
+
+
+def test_the_tree_keeps_data_that_prunes(scans, rng):
+    points = rng.random((40_000, 2)) @ rng.normal(size=(2, 30))
+    assert (KDTree(points).nearest(points[:100]).indices == np.arange(100)).all()
+    assert scans == []
+
+
+def test_query_self_and_changed_trees(scans, rng):
+    points = rng.normal(size=(2500, 40))
+    tree = KDTree(points)
+    tree.remove(np.arange(0, 2500, 2))
+    tree.remove([1, 77])
+    indices, allowed = tree.indices, rng.random(2500) < 0.9
+    distances = oracle.norms(points[indices], points[indices])
+    expected = oracle.nearest(distances[:20], 3, indices, allowed[indices])
+    oracle.assert_same(tree.query(points[indices[:20]], 3, allowed=allowed), expected)
+    others = ~np.eye(len(indices), dtype=bool)
+    oracle.assert_same(tree.query_self(3), oracle.nearest(distances, 3, indices, others))
+    assert len(scans) == 2
+
+
+def test_map_coordinates_keep_their_centimetres(scans, rng):
+    points = 5e6 + rng.normal(size=(3000, 32))
+    points[:3] = 5e6
+    points[:3, 0] = 500_000 + np.array([0, 0.03, 0.05])
+    x = np.vstack([points[0], 5e6 + rng.normal(size=(100, 32))])
+    x[0, 0] = 500_000.029
+    found = KDTree(points).nearest(x)
+    assert (found.indices[0], found.distances[0]) == (1, pytest.approx(0.001, abs=1e-9))
+    assert len(scans) == 1
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_a_few_wide_axes_are_found_among_many(in_place, scans, rng, tmp_path):
+    points = rng.normal(0, 1e-4, (20_000, 200))
+    points[:, [70, 199]] = rng.random((20_000, 2))
+    given = points.copy()
+    tree = KDTree(given, in_place=in_place)
+    assert in_place or (given == points).all()
+    assert {node.axis for node in tree.nodes()} == {70, 199, None}
+    tree.save(tmp_path / "tree")
+    expected = oracle.nearest(oracle.norms(points[:20], given), 3)
+    oracle.assert_same(nearwood.load(tmp_path / "tree").query(points[:20], 3), expected)
+    assert scans == []
