@@ -148,7 +148,7 @@ def test_the_cache_hits_and_survives_damage_and_edits(installed, tmp_path):
     cached.write_bytes(cached.read_bytes()[:5000])
     assert run(MEASURE, **installed) == ["5.0", "1"]
     assert run(MEASURE, **installed) == ["5.0", "0"]
-    callee = tmp_path / "nearwood/_kernels/views.py"
+    callee = tmp_path / "nearwood/_kernels/layout.py"
     callee.write_text(callee.read_text().replace("abs(side - x)", "2.0 * abs(side - x)"))
     assert run(MEASURE, **installed) == ["10.0", "1"]
 
