@@ -537,7 +537,7 @@ class KDTree:
         return learning.leave_one_out(snapshot, neighbors, weights, request.workers)
 
 
-def load(path: str | os.PathLike[str], *, mmap: bool = True, workers: int | None = None) -> KDTree:
+def load(path: str | os.PathLike[str], *, mmap: bool = False, workers: int | None = None) -> KDTree:
     """Open a tree that `KDTree.save` wrote. A damaged, foreign or newer file is a `ValueError`.
 
     With `mmap`, all the processes that load a file share one copy of it in memory, and nothing

@@ -157,7 +157,7 @@ def test_other_objects_are_left_to_pickle(options, path):
 
 def test_a_loaded_tree_can_be_changed_and_saved_over_its_own_file(path, rng):
     tree = KDTree(rng.random((5000, 2)), np.arange(5000))
-    first, second = reloaded(tree, path), nearwood.load(path)
+    first, second = reloaded(tree, path, mmap=True), nearwood.load(path, mmap=True)
     saved = path.read_bytes()
     first.remove(range(100))
     first.insert((2, 2), "new")
@@ -175,6 +175,14 @@ def test_only_a_mapped_tree_shares_the_file(mmap, path):
     while isinstance(array.base, np.ndarray):
         array = array.base
     assert isinstance(array, np.memmap) == mmap
+
+
+def test_a_loaded_tree_does_not_depend_on_its_file(path, rng):
+    tree, x = KDTree(rng.random((5000, 2))), rng.random((50, 2))
+    loaded = reloaded(tree, path)
+    KDTree(rng.random((5000, 2))).save(other := path.with_name("other.tree"))
+    path.write_bytes(other.read_bytes())  # into the same file, as `cp` does
+    oracle.assert_same(loaded.query(x, 3), tree.query(x, 3))
 
 
 def test_the_file_is_an_ordinary_safetensors_file(path):

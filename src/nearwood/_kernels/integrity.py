@@ -13,36 +13,6 @@ SOUND, BAD_RUN, BAD_LINK, BAD_DEPTH, BAD_CUT, BAD_BOX, BAD_LOWEST_ID = range(7)
 
 _COORDINATES_PER_CALL = 2**24
 
-_PRIME_1, _PRIME_2 = np.uint64(0x9E3779B185EBCA87), np.uint64(0xC2B2AE3D27D4EB4F)
-_PRIME_3, _PRIME_4 = np.uint64(0x165667B19E3779F9), np.uint64(0x85EBCA77C2B2AE63)
-
-
-@kernel
-def xxh64(words: Array) -> int:
-    """The standard XXH64 hash, with seed 0, of one or more whole stripes of four uint64."""
-    zero = uint64(0)
-    a, b, c, d = _PRIME_1 + _PRIME_2, _PRIME_2, zero, zero - _PRIME_1
-    for stripe in range(len(words) >> 2):
-        a, b = _absorb(a, words[4 * stripe]), _absorb(b, words[4 * stripe + 1])
-        c, d = _absorb(c, words[4 * stripe + 2]), _absorb(d, words[4 * stripe + 3])
-    state = _rotate(a, 1) + _rotate(b, 7) + _rotate(c, 12) + _rotate(d, 18)
-    for lane in (a, b, c, d):
-        state = (state ^ _absorb(zero, lane)) * _PRIME_1 + _PRIME_4
-    state += uint64(8 * len(words))
-    state = (state ^ state >> uint64(33)) * _PRIME_2
-    state = (state ^ state >> uint64(29)) * _PRIME_3
-    return state ^ state >> uint64(32)
-
-
-@inline
-def _absorb(lane: np.uint64, word: np.uint64) -> np.uint64:
-    return _rotate(lane + word * _PRIME_2, 31) * _PRIME_1
-
-
-@inline
-def _rotate(word: np.uint64, by: int) -> np.uint64:
-    return word << uint64(by) | word >> uint64(64 - by)
-
 
 @kernel
 def mark_ids(ids: Array, count: int, seen: Array) -> None:

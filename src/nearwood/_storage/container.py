@@ -8,10 +8,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import safetensors
 import safetensors.numpy
+import xxhash
 
 from .._base import files, memory, threads
 from .._base.types import Array
-from .._kernels.integrity import xxh64
 
 FORMAT = "nearwood"
 VERSION = 1
@@ -24,7 +24,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
 }
 
 _PIECE = 2**20  # bytes that are hashed together: part of the format
-_STRIPE = 32
+_STRIPE = 32  # each piece is padded to a multiple of this: part of the format too
 _READ_AT_ONCE = 2**26
 _LONGEST_HEADER = 2**20
 
@@ -121,6 +121,4 @@ def checksum(arrays: dict[str, Array], workers: int) -> str:
 def _hash(piece: Array) -> int:
     if spare := -len(piece) % _STRIPE:
         piece = np.concatenate([piece, np.zeros(spare, np.uint8)])
-    words = piece.view("<u8")
-    words.setflags(write=False)  # so that all input shares one compiled form
-    return xxh64(words)
+    return xxhash.xxh64_intdigest(piece.data)
