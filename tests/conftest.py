@@ -1,6 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
+# Check the argument types of every call that `typed_by` dispatches, in child processes too.
+os.environ["NEARWOOD_CHECK_TYPES"] = "1"
 
 # No deadlines: the first example of a test may have to compile a kernel.
 settings.register_profile(

@@ -3,28 +3,36 @@
 Numba's own cache watches only the file that defines a kernel, shares one unlocked index between
 processes, and raises on a torn file or a read-only disk. Here each compiled form is one file,
 named by a hash of all it depends on and checked before use; any trouble only costs a compilation.
+
+Several versions may share a folder, so files are evicted by their last use, whoever wrote them.
+That is kept as the time of modification, since many disks do not record the time of access.
 """
 
 import contextlib
 import functools
 import hashlib
-import os
 import pickle
 import sys
-import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
-from numba.misc.appdirs import AppDirs
+
+from ..._base.files import replacing
 
 _SOURCES = Path(__file__).parent.parent
 _CONSTANTS = _SOURCES.parent / "_base" / "types.py"  # compiled into kernels too
 _DIGEST_BYTES = hashlib.sha256().digest_size
+
+_MOST_BYTES = 256 * 2**20
+_MOST_IDLE_SECONDS = 90 * 24 * 3600
+_SECONDS_BETWEEN_MARKS = 3600
 
 
 class KernelCache(NullCache):
@@ -41,6 +49,7 @@ class KernelCache(NullCache):
                 content = (folder / name).read_bytes()
                 digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
                 if hashlib.sha256(payload).digest() == digest:
+                    _mark_as_used(folder / name)
                     return CompileResult._rebuild(context, *pickle.loads(payload))
         return None
 
@@ -50,22 +59,46 @@ class KernelCache(NullCache):
         for folder in _folders():
             with contextlib.suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
-                with tempfile.TemporaryDirectory(dir=folder) as staging:
-                    draft = Path(staging, name)
+                with replacing(folder / name) as draft:
                     draft.write_bytes(hashlib.sha256(payload).digest() + payload)
-                    os.replace(draft, folder / name)
+                _evict(folder)
                 return
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
-        versions = (_source_digest(), numba.__version__, sys.implementation.cache_tag)
+        python = sys.implementation.cache_tag, getattr(sys, "abiflags", "")  # Windows has none
+        versions = _source_digest(), python, numba.__version__, llvmlite.__version__
         key = repr((versions, numba.config.BOUNDSCHECK, codegen.magic_tuple(), signature))
         return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
 
-def _folders() -> list[Path]:
+def _folders() -> Iterator[Path]:
+    """Where kernels may be, in order of preference."""
     if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, "nearwood")]
-    return [_SOURCES / "__pycache__", Path(AppDirs("nearwood", appauthor=False).user_cache_dir)]
+        yield Path(numba.config.CACHE_DIR, "nearwood")
+        return
+    yield _SOURCES / "__pycache__"
+    import platformdirs  # here, since the first folder usually serves
+
+    yield platformdirs.user_cache_path("nearwood", appauthor=False)
+
+
+def _mark_as_used(path: Path) -> None:
+    with contextlib.suppress(OSError):  # a read-only cache still serves
+        if time.time() - path.stat().st_mtime > _SECONDS_BETWEEN_MARKS:
+            path.touch()
+
+
+def _evict(folder: Path) -> None:
+    """Delete the kernels that have long been idle, and the least recently used of too many."""
+    statuses, total = {}, 0
+    for path in folder.glob("*.kernel"):
+        with contextlib.suppress(OSError):  # another process may be evicting too
+            statuses[path] = path.stat()
+    for path, status in sorted(statuses.items(), key=lambda entry: -entry[1].st_mtime):
+        total += status.st_size
+        if total > _MOST_BYTES or time.time() - status.st_mtime > _MOST_IDLE_SECONDS:
+            with contextlib.suppress(OSError):
+                path.unlink()
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import numba
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import overload
 
+from . import interrupts
 from .cache import KernelCache
 from .pipeline import Pipeline
 
@@ -27,6 +28,7 @@ _FLAGS = {
 }
 _INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True}
 
+_CHECKS_TYPES = bool(os.environ.get("NEARWOOD_CHECK_TYPES"))  # set by the test suite
 
 # A child that is forked while another thread compiles would wait for that thread for ever.
 if hasattr(os, "register_at_fork"):
@@ -41,6 +43,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
     dispatcher._cache = KernelCache(function)
+    dispatcher.compile = interrupts.held_back()(dispatcher.compile)
     return cast(Function, dispatcher)
 
 
@@ -48,6 +51,7 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Function]:
     """Have a kernel choose its compiled form by `key(*arguments)`, which must settle their types.
 
     Numba would work out the type of every array in every tuple, which takes longer than a search.
+    A key that misses a difference would have memory misread, so the tests check every call.
     """
 
     def decorate(dispatcher: Any) -> Any:
@@ -57,12 +61,30 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Function]:
         def call(*arguments: Any) -> Any:
             kind = key(*arguments)
             if kind not in forms:
-                forms[kind] = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+                forms[kind] = _compiled_for(dispatcher, arguments)
             return forms[kind](*arguments)
 
         return call
 
     return decorate
+
+
+def _compiled_for(dispatcher: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    signature = tuple(map(numba.typeof, arguments))
+    compiled = dispatcher.compile(signature)
+
+    def checked(*given: Any) -> Any:
+        for at, (actual, trusted) in enumerate(
+            zip(map(numba.typeof, given), signature, strict=True)
+        ):
+            if actual != trusted:
+                raise AssertionError(
+                    f"argument {at} of {dispatcher.__name__} is {actual}, "
+                    f"but its key chose the form for {trusted}"
+                )
+        return compiled(*given)
+
+    return checked if _CHECKS_TYPES else compiled
 
 
 def inline(function: Function) -> Function:

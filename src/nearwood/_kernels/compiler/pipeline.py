@@ -1,8 +1,8 @@
 """Two changes to Numba's compiler, for nearwood's kernels only.
 
-Indices are never negative, so no access pays for wrapping round. And LLVM works once on each
-whole kernel, without unrolling or vectorising, where Numba would optimise and emit every helper
-on its own and again in each caller: that halves the wait for the first answer.
+1. Indices are taken as unsigned, so no array access pays for Python's negative indexing.
+2. LLVM optimises each whole kernel once, without unrolling or vectorising. Numba would optimise
+   and emit every helper on its own and again in each caller, which doubles the time to compile.
 """
 
 import copy
@@ -12,6 +12,8 @@ import llvmlite.binding as llvm
 from numba import types
 from numba.core import codegen, compiler, lowering, typed_passes
 from numba.core.compiler_machinery import register_pass
+
+from . import interrupts
 
 
 def _unsigned(index: Any) -> Any:
@@ -39,7 +41,7 @@ class _KernelLibrary(codegen.JITCodeLibrary):
     _linking_libraries: list[Any]
 
     def add_linking_library(self, library: Any) -> None:
-        """Helpers leave their callees unlinked, so a kernel takes those on, after their callers."""
+        """Also link what `library` calls, since helpers link nothing. Callers go before callees."""
         library._ensure_finalized()
         needed = [*self._linking_libraries, library, *library._linking_libraries]
         self._linking_libraries = list(dict.fromkeys(reversed(needed)))[::-1]
@@ -59,9 +61,8 @@ class _HelperLibrary(_KernelLibrary):
 
     def __init__(self, generator: Any, name: str) -> None:
         super().__init__(copy.copy(generator), name)
-        self.codegen.set_env = lambda *_: (
-            None
-        )  # it would write into machine code, and there is none
+        # `set_env` writes into machine code, and a helper has none.
+        self.codegen.set_env = lambda *_: None
 
     def finalize(self) -> None:
         self._finalized = True
@@ -81,6 +82,7 @@ class _Lowering(typed_passes.NativeLowering):
 
 class Pipeline(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
+        interrupts.deliver()  # each helper passes here, so Ctrl-C need not wait for a whole kernel
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         manager.passes = [
             (_Lowering if step is typed_passes.NativeLowering else step, description)
