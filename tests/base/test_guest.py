@@ -12,10 +12,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import oracle
+import psutil
 import pytest
 
 import nearwood
-from nearwood._base import threads
+from nearwood._base import memory, threads
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PRELUDE = "import numpy as np, nearwood\nrng = np.random.default_rng(0)\n"
@@ -113,6 +114,77 @@ def test_a_result_past_the_process_limit_is_refused():
     assert " ".join(run(script)).startswith("400,000,000 matches would take 5.96 GiB")
 
 
+def test_what_is_free_counts_and_not_what_is_installed(monkeypatch):
+    busy = psutil.virtual_memory()._replace(available=2**26)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: busy)
+    with pytest.raises(MemoryError, match=r"0\.12 GiB, and 0\.06 GiB is available"):
+        memory.require(2**27, "this", "ask for less")
+
+
+@pytest.mark.parametrize(
+    ("workers", "variable", "expected"), [(None, None, 1), (-1, 3, 1), (None, 3, 3), (4, None, 4)]
+)
+def test_a_cpu_quota_lowers_only_the_default(workers, variable, expected, monkeypatch):
+    monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
+    if variable:
+        monkeypatch.setenv("NUMBA_NUM_THREADS", str(variable))
+    script = f"""
+    from nearwood._base import threads
+    helpers = []
+    threads._pool.submit = lambda *job: helpers.append(job)
+    threads.spread(lambda start, stop: stop, 0, 100, 1, threads.count({workers}))
+    print(1 + len(helpers))
+    """
+    assert run(script, LOKY_MAX_CPU_COUNT="1") == [str(expected)]  # counts like a quota of one core
+
+
+def test_each_piece_runs_once():
+    done = []
+    threads.spread(lambda start, stop: done.append(start) or stop, 0, 200_000, 1, 8)
+    assert sorted(done) == list(range(200_000))
+
+
+def test_threads_leave_joblibs_processes_alone():
+    script = """
+    import joblib
+    from nearwood._base import threads
+    threads.each(abs, range(9), threads.count(-1))
+    print(*joblib.Parallel(2)(joblib.delayed(len)(np.ones(500_000)) for _ in range(2)))
+    """
+    assert run(script) == ["500000"] * 2
+
+
+def test_a_small_job_waits_for_no_library_that_asks_the_machine():
+    script = """
+    import sys
+    nearwood.KDTree(rng.random((1000, 3))).query(rng.random(3))
+    print(*{"joblib", "psutil"} & set(sys.modules))
+    """
+    assert run(script) == []
+
+
+@pytest.mark.parametrize("hook", ["_object_compiled_hook", "_object_getbuffer_hook"])
+def test_ctrl_c_inside_a_callback_of_the_compiler(hook, tmp_path):
+    script = f"""
+    import signal
+    from numba.core.codegen import JITCodeLibrary
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    original, pending = JITCodeLibrary.{hook}, [signal.SIGINT]
+    def interrupted(module, *rest):
+        if pending and "measure_pairs" in module.name:
+            signal.raise_signal(pending.pop())
+        return original(module, *rest)
+    JITCodeLibrary.{hook} = interrupted
+    try:
+        nearwood.Minkowski(2)([0, 0], [3, 4])
+    except KeyboardInterrupt:
+        print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
+    print(nearwood.Minkowski(2)([0, 0], [3, 4]))
+    """
+    for _cold_then_warm in range(1 + ("getbuffer" in hook)):
+        assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["True", "5.0"]
+
+
 def test_importing_changes_no_setting_and_needs_no_extra():
     script = """
     import numba, os, sys
@@ -148,11 +220,12 @@ def test_the_cache_hits_and_survives_damage_and_edits(installed, tmp_path):
     cached.write_bytes(cached.read_bytes()[:5000])
     assert run(MEASURE, **installed) == ["5.0", "1"]
     assert run(MEASURE, **installed) == ["5.0", "0"]
-    callee = tmp_path / "nearwood/_kernels/layout.py"
+    callee = tmp_path / "nearwood/_kernels/search/views.py"
     callee.write_text(callee.read_text().replace("abs(side - x)", "2.0 * abs(side - x)"))
     assert run(MEASURE, **installed) == ["10.0", "1"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows does not take its folders from HOME")
 def test_no_writable_cache_folder(installed, tmp_path):
     # Files in the folders' places stop even root, which permissions would not.
     (tmp_path / "nearwood/_kernels/__pycache__").touch()

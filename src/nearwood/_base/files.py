@@ -32,5 +32,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written)  # or a power cut could keep the new name and lose the data
         temporary.chmod(mode)
         temporary.replace(target)
+        _sync_folder(target.parent)  # or a power cut could bring back the old file
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _sync_folder(folder: Path) -> None:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Windows cannot open a folder, and some network file systems cannot sync one.
+        if error.errno not in (errno.EACCES, errno.EINVAL, errno.ENOTSUP):
+            raise

@@ -1,14 +1,13 @@
 """Refusing a result that cannot fit, since on Linux asking for it succeeds and using it kills."""
 
 import contextlib
-import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 _ALWAYS_FITS = 2**25
 _CGROUPS = Path("/sys/fs/cgroup")
-# Folder, limit, usage and the page cache that can be dropped, in versions 2 and 1.
+# For cgroups version 2 and version 1: the folder, the files that hold the limit and the usage,
+# and the entry of memory.stat for page cache, which counts as used but can be dropped.
 _CGROUP_FILES = (
     ("", "memory.max", "memory.current", "inactive_file"),
     ("memory", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
@@ -24,28 +23,19 @@ def require(size: int, what: str, advice: str) -> None:
 
 def available() -> int:
     """The least that the machine, the container and the process's own limit leave free."""
-    return max(0, min([2**46, *_machine(), *_container(), *_address_space()]))
+    import psutil  # here, since most programs never ask
+
+    limits = [psutil.virtual_memory().available, *_free_in_containers()]
+    if hasattr(psutil, "RLIMIT_AS"):  # only on the systems that enforce it
+        process = psutil.Process()
+        limit, _ = process.rlimit(psutil.RLIMIT_AS)
+        if limit != psutil.RLIM_INFINITY:
+            limits.append(limit - process.memory_info().vms)
+    return max(0, min(limits))
 
 
-def _number(path: str | Path, label: str) -> int:
-    match = re.search(rf"^{label}:?\s+(\d+)", Path(path).read_text(), re.MULTILINE)
-    return int(match[1] if match else "no such number")
-
-
-def _machine() -> Iterator[int]:
-    with contextlib.suppress(AttributeError, ValueError):
-        yield os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    with contextlib.suppress(OSError, ValueError):
-        yield 1024 * _number("/proc/meminfo", "MemAvailable")
-
-
-def _address_space() -> Iterator[int]:
-    with contextlib.suppress(OSError, ValueError):
-        used = 1024 * _number("/proc/self/status", "VmSize")
-        yield _number("/proc/self/limits", "Max address space") - used
-
-
-def _container() -> Iterator[int]:
+def _free_in_containers() -> Iterator[int]:
+    """What each Linux control group around this process leaves. psutil sees only the machine."""
     groups = {Path()}
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
@@ -54,6 +44,7 @@ def _container() -> Iterator[int]:
     for group in groups:
         for root, limit, usage, cache in _CGROUP_FILES:
             folder = _CGROUPS / root / group
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(KeyError, OSError, ValueError):  # no group, or no limit
                 free = int((folder / limit).read_text()) - int((folder / usage).read_text())
-                yield free + _number(folder / "memory.stat", cache)
+                entries = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
+                yield free + int(entries[cache])

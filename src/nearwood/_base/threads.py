@@ -6,6 +6,7 @@ the caller, who works too, soon hears a Ctrl-C.
 """
 
 import contextlib
+import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -31,13 +32,30 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_pool)  # a child inherits the pool but not its threads
 
 
+class _EveryCore(int):
+    """The number of cores in sight, which `spread` lowers to a container's CPU quota.
+
+    Finding the quota takes a slow import, for which a job on one thread should not wait.
+    """
+
+
+_EVERY_CORE = _EveryCore(numba.config.NUMBA_DEFAULT_NUM_THREADS)
+_DEFAULT = numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else _EVERY_CORE
+
+
 def count(workers: int | None) -> int:
-    """The number of threads that a checked `workers` argument asks for."""
+    """The most threads that a checked `workers` argument asks for. Pass it on unchanged."""
     if workers is None:
-        return int(numba.config.NUMBA_NUM_THREADS)
-    if workers == -1:
-        return int(numba.config.NUMBA_DEFAULT_NUM_THREADS)
-    return min(workers, MAX_WORKERS)
+        return _DEFAULT
+    return _EVERY_CORE if workers == -1 else min(workers, MAX_WORKERS)
+
+
+@functools.cache
+def _cores_within_quota() -> int:
+    # This is loky's function. Importing loky itself would take over joblib's worker processes.
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item], workers: int) -> list[Result]:
@@ -59,11 +77,15 @@ def spread(
 ) -> None:
     """Work through a range in pieces. `step(start, stop)` does some and returns where it got to."""
     starts = range(start, stop, piece)
-    pieces = iter(starts)
+    pieces, taking = iter(starts), threading.Lock()
     errors: list[BaseException] = []
 
+    def take() -> int | None:
+        with taking:  # without the GIL, two threads could get the same piece
+            return next(pieces, None)
+
     def work() -> None:
-        for at in pieces:
+        while (at := take()) is not None:
             end = min(at + piece, stop)
             while at < end and not errors:
                 at = step(at, end)
@@ -82,6 +104,8 @@ def spread(
     helpers = [threading.Lock() for _ in range(min(workers, len(starts)) - 1)]
     try:
         with contextlib.suppress(RuntimeError):  # no new threads at exit, or past a limit
+            if helpers and isinstance(workers, _EveryCore):
+                del helpers[_cores_within_quota() - 1 :]
             for busy in helpers:
                 _pool.submit(help_out, busy)
         work()
