@@ -12,6 +12,7 @@ METRICS = {
     "minkowski": {"metric": nearwood.Minkowski(3)},
     "cosine": {"metric": "cosine"},
     "geographic": {"metric": "geographic"},
+    "sky": {"metric": "sky"},
     "periodic": {"period": 0.7},
 }
 
@@ -39,6 +40,8 @@ def cloud_for(metric, shape, count, dimensions, rng):
     """A cloud that the metric named in `METRICS` accepts."""
     if metric == "geographic":
         return (cloud(shape, count, 2, rng) * [170, 355]) % [180, 360] - [90, 180]
+    if metric == "sky":
+        return (cloud(shape, count, 2, rng) * [355, 170]) % [360, 180] - [0, 90]
     return cloud(shape, count, dimensions, rng)
 
 

@@ -12,6 +12,8 @@ from .metrics import Function, Metric
 from .nodes import Node, format_point
 from .results import Neighbors, no_neighbors
 
+__all__ = ["MAX_STEPS", "Explanation", "Step"]
+
 MAX_STEPS = 200_000
 
 _PRINTED_STEPS = 200
@@ -22,8 +24,24 @@ _PRINTED_NEIGHBORS = 20
 class Step:
     """One step of a search.
 
-    `kind` is "descend", "measure", "cross" or "prune". `distance` is to the point `index` that
-    was measured, or else to the node's plane. `bound` is the k-th best distance after the step.
+    Attributes
+    ----------
+    kind : {"descend", "measure", "cross", "prune"}
+    node : Node
+        Where the step was taken.
+    distance : float
+        To the point that was measured, or else to the node's plane.
+    bound : float
+        The k-th best distance after the step.
+    index : int or None
+        The point that was measured.
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> tree = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
+    >>> tree.explain((9, 5)).steps[1]
+    Step(kind='measure', node=<Node (9, 6)>, distance=1.0, bound=1.0, index=2)
     """
 
     kind: str
@@ -35,7 +53,28 @@ class Step:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """A search for the neighbours of `x`, step by step. Print it to read it."""
+    """A search for the neighbours of `x`, step by step. Print it to read it.
+
+    Attributes
+    ----------
+    x : array of shape (d,)
+    steps : tuple of Step
+    neighbors : Neighbors
+        The same as `tree.query` finds.
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> tree = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
+    >>> print(tree.explain((9, 5)))
+    Looking for the nearest point to (9, 5).
+      1. descend at (5, 4): on axis 0, 9 ≥ 5, so go right
+      2.   measure (9, 6): 1 away; the bound shrinks to 1
+      3. measure (5, 4): 4.12311 away
+      4. prune at (5, 4): its plane is 4 away, beyond the bound 1, so skip the left side
+    Measured 2 of 3 points. Found:
+         (9, 6), index 2, at 1
+    """
 
     x: Array
     steps: tuple[Step, ...]
@@ -65,7 +104,24 @@ class Explanation:
         return "\n".join(lines)
 
     def sentence(self, number: int) -> str:
-        """`steps[number]` in words."""
+        """Put one step into words.
+
+        Parameters
+        ----------
+        number : int
+            Its place in `steps`.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> tree = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
+        >>> tree.explain((9, 5)).sentence(1)
+        'measure (9, 6): 1 away; the bound shrinks to 1'
+        """
         step, number = self.steps[number], number % len(self.steps)
         node, distance = step.node, f"{step.distance:.6g}"
         if step.kind == "measure":
@@ -96,9 +152,10 @@ def _point(step: Step) -> str:
 
 
 def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
+    """What `KDTree.explain` gives, for a checked point and `k`."""
     if metric.embeds:
         raise ValueError(
-            "explain cannot show a periodic, cosine or geographic tree: "
+            "explain cannot show a periodic, cosine or geographic tree, nor one of the sky: "
             "flat planes and spheres would mislead there"
         )
     if x.ndim != 1:

@@ -14,6 +14,8 @@ from ._index.segment import Segment
 from ._index.snapshot import Snapshot
 from ._index.static import Plan, StaticTree
 
+__all__ = ["ORDERS", "Node"]
+
 ORDERS = ("pre", "in", "post", "level")
 
 _PRINTED_LEVELS = 5
@@ -25,7 +27,21 @@ _PRINTED_CHARACTERS = 40
 class Node:
     """One node. Its subtree has the points at positions `start:end` of the tree's own order.
 
-    Printing a node draws its subtree.
+    Nodes come from `tree.root` and `tree.nodes()`. Printing a node draws its subtree.
+
+    Attributes
+    ----------
+    start, end : int
+    level : int
+        0 at the root.
+    parent : Node or None
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> root = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle").root
+    >>> root.axis, root.cut, root.left
+    (0, 5.0, <Node (2, 3)>)
     """
 
     _segment: Segment
@@ -33,7 +49,7 @@ class Node:
     _number: int  # in the default tree's array of nodes
     start: int
     end: int
-    level: int  # 0 at the root
+    level: int
     parent: "Node | None" = None
 
     @property
@@ -43,6 +59,7 @@ class Node:
 
     @property
     def is_leaf(self) -> bool:
+        """Whether the node has no children."""
         return self.count <= self._plan.leaf_size
 
     @functools.cached_property
@@ -63,10 +80,12 @@ class Node:
 
     @property
     def left(self) -> "Node | None":
+        """The child on the low side of the plane, if there is one."""
         return self._child(self._number + 1, self.start, self._own.start)
 
     @property
     def right(self) -> "Node | None":
+        """The child on the high side of the plane, if there is one."""
         return self._child(self._right_number, self._own.stop, self.end)
 
     @property
@@ -107,14 +126,39 @@ class Node:
 
     @property
     def region(self) -> tuple[Array, Array]:
-        """The cell that the planes above leave to this node, as (low, high). It may be infinite."""
+        """The cell that the planes above leave to this node, as (low, high). It may be infinite.
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> root = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle").root
+        >>> root.left.region
+        (array([-inf, -inf]), array([ 5., inf]))
+        """
         low, high = np.full(self._plan.dimensions, -np.inf), np.full(self._plan.dimensions, np.inf)
         for (axis, is_left), cut in self._walls.items():
             (high if is_left else low)[axis] = cut
         return low, high
 
     def walk(self, order: str = "pre") -> Iterator["Node"]:
-        """The nodes of the subtree, in one of `ORDERS`."""
+        """Walk through the nodes of the subtree.
+
+        Parameters
+        ----------
+        order : {"pre", "in", "post", "level"}
+            A node comes before, between or after its subtrees; or nodes come level by level.
+
+        Returns
+        -------
+        iterator of Node
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> root = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle").root
+        >>> [node.label for node in root.walk("in")]
+        ['(2, 3)', '(5, 4)', '(9, 6)']
+        """
         if inputs.choice(order, "order", ORDERS) == "level":
             queue = deque([self])
             while queue:
@@ -227,6 +271,7 @@ class Node:
 
 
 def root(snapshot: Snapshot, workers: int) -> Node | None:
+    """What `KDTree.root` gives."""
     if not snapshot.size:
         return None
     segment = snapshot.whole(workers)
@@ -235,6 +280,7 @@ def root(snapshot: Snapshot, workers: int) -> Node | None:
 
 
 def leaves_and_depth(snapshot: Snapshot, workers: int) -> tuple[int, int]:
+    """What `KDTree.leaves` and `KDTree.depth` give."""
     plan = snapshot.plan
     if plan.split != "midpoint" or not snapshot.size:
         return _textbook_shape(snapshot.size, plan.leaf_size)
@@ -255,6 +301,7 @@ def _textbook_shape(count: int, leaf_size: int) -> tuple[int, int]:
 
 
 def format_point(point: Array, digits: int = 10) -> str:
+    """A point's first few coordinates, in brackets."""
     digits = min(digits, 7) if point.itemsize == 4 else digits
     shown = [f"{coordinate:.{digits}g}" for coordinate in point[:_PRINTED_AXES]]
     return f"({', '.join(shown + ['…'] * (len(point) > _PRINTED_AXES))})"

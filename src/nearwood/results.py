@@ -13,18 +13,57 @@ __all__ = ["MISSING", "Matches", "Neighbors", "Pairs"]
 
 
 class Neighbors(NamedTuple):
-    """Distances and indices of one shape. A slot with no neighbour holds `inf` and `MISSING`."""
+    """The neighbours that a search found, nearest first.
+
+    Attributes
+    ----------
+    distances : float64 array
+        `inf` in a slot with no neighbour.
+    indices : int64 array of the same shape
+        `MISSING` in such a slot.
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> distances, indices = nearwood.KDTree([[0], [5]]).query([4], k=2)
+    >>> distances, indices
+    (array([1., 4.]), array([1, 0]))
+    """
 
     distances: Array
     indices: Array
 
     @property
     def found(self) -> Array:
-        """Which slots hold a neighbour."""
+        """Which slots hold a neighbour.
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> nearwood.KDTree([[0], [5]]).query([4], k=3).found
+        array([ True,  True, False])
+        """
         return np.not_equal(self.indices, MISSING)
 
     def without(self, own: Array) -> "Neighbors":
-        """From `(m, k + 1)` neighbours of the stored points `own`, the `k` other than itself."""
+        """Drop each stored point from its own neighbours.
+
+        Parameters
+        ----------
+        own : int array of shape (m,)
+            The indices of the points whose `(m, k + 1)` neighbours these are.
+
+        Returns
+        -------
+        Neighbors
+            Shaped `(m, k)`.
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> nearwood.KDTree([[0], [5]]).query([[5]], k=2).without(np.array([1]))
+        Neighbors(distances=array([[5.]]), indices=array([[0]]))
+        """
         is_own = self.indices == own[:, None]
         is_own[:, -1] |= ~is_own.any(axis=1)  # equal points may have crowded it out
         shape = len(own), self.indices.shape[1] - 1
@@ -32,18 +71,48 @@ class Neighbors(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """Point `i[n]` and point `j[n]` are `distances[n]` apart."""
+    """Pairs of points: point `i[n]` and point `j[n]` are `distances[n]` apart.
+
+    Attributes
+    ----------
+    i, j : int64 arrays of shape (pairs,)
+    distances : float64 array of that shape, or None if they were not asked for
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> i, j, distances = nearwood.KDTree([[0], [1], [5]]).pairs(2)
+    >>> i, j, distances
+    (array([0]), array([1]), array([1.]))
+    """
 
     i: Array
     j: Array
-    distances: Any  # None if they were not asked for
+    distances: Any
 
 
 @dataclass(eq=False, repr=False, slots=True)
 class Matches:
     """The matches of many queries, flat: those of query `q` are at `offsets[q]:offsets[q + 1]`.
 
-    `distances` is `None` for a box query. Every index is below `index_limit`.
+    `matches[q]` gives them as `Neighbors`, and iterating gives those of each query in turn.
+
+    Attributes
+    ----------
+    indices : int64 array of shape (matches,)
+    distances : float64 array of that shape, or None for a box or if they were not asked for
+    offsets : int64 array of shape (queries + 1,)
+    index_limit : int
+        Every index is below it.
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> matches = nearwood.KDTree([[0], [1], [5]]).query_radius([[0], [5]], 1, sort=True)
+    >>> matches.indices, matches.offsets
+    (array([0, 1, 2]), array([0, 2, 3]))
+    >>> [found.indices.tolist() for found in matches]
+    [[0, 1], [2]]
     """
 
     indices: Array
@@ -74,9 +143,19 @@ class Matches:
         return f"<Matches: {len(self.indices):,} for {len(self):,} queries>"
 
     def to_sparse(self) -> Any:
-        """A SciPy CSR array of distances, a row for each query, with its zeros stored.
+        """Convert to a sparse matrix of distances, in which zeros are stored.
 
-        For a box query its entries are `True`.
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (queries, index_limit)
+            Its entries are `True` if there are no distances.
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> nearwood.KDTree([[0], [1], [5]]).query_radius([[2], [4]], 2).to_sparse().toarray()
+        array([[2., 1., 0.],
+               [0., 0., 1.]])
         """
         from scipy.sparse import csr_array
 
@@ -86,11 +165,28 @@ class Matches:
 
 
 def offsets_of(counts: Array) -> Array:
-    """Where each run starts, and the last one ends, when runs of these lengths lie end to end."""
+    """Lay runs end to end.
+
+    Parameters
+    ----------
+    counts : int array of shape (m,)
+        The length of each run.
+
+    Returns
+    -------
+    int64 array of shape (m + 1,)
+        Where each run starts, and where the last one ends.
+
+    Examples
+    --------
+    >>> offsets_of(np.array([2, 0, 3]))
+    array([0, 2, 2, 5])
+    """
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.add.accumulate(counts, out=offsets[1:])
     return offsets
 
 
 def no_neighbors(rows: int, k: int) -> Neighbors:
+    """`(rows, k)` slots, all of them empty."""
     return Neighbors(np.full((rows, k), np.inf), np.full((rows, k), MISSING))

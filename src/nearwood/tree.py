@@ -1,5 +1,7 @@
 """`KDTree`: each method checks its arguments, takes the current snapshot and hands over."""
 
+from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
+
 import math
 import os
 import threading
@@ -9,24 +11,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _arguments as arguments
 from . import _storage as storage
 from . import metrics, nodes
-from ._base import inputs, memory, payloads, threads
-from ._base.types import Array
-from ._index import static, updates
+from ._base import inputs, labels, memory, threads
+from ._base.types import Array, Columns
+from ._index import updates
 from ._index.lookup import Lookup
 from ._index.snapshot import Snapshot
 from ._learn import learning
 from ._learn.learning import NO_FILL
 from ._search import boxes, knn, pairs, radius
-from ._search.batches import EVERYONE
 from .explain import Explanation, explain
 from .nodes import Node
 from .results import Matches, Neighbors, Pairs
 
 MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
-
-_UNLIMITED = np.array([math.inf])
 
 
 class KDTree:
@@ -37,15 +37,18 @@ class KDTree:
 
     Parameters
     ----------
-    points : array-like of shape (n, d)
+    points : array-like or data frame of shape (n, d)
         Finite real numbers. They are copied; float32 stays float32.
     values : sequence of length n, optional
         A label or a payload for each point.
-    metric : str, Minkowski, Monotone or callable
+    metric : str, Minkowski, Monotone or callable, optional
         "euclidean", "manhattan", "chebyshev", "cosine", "geographic" (latitude and longitude in
-        degrees, to metres), `Minkowski(p)`, or a function `f(a, b) -> float`.
+        degrees, to metres), "sky" (RA and Dec in degrees, to degrees), `Minkowski(p)`, or a
+        function `f(a, b) -> float`. The default is Euclidean, but columns that are named as
+        latitude and longitude, or as RA and Dec, need you to choose.
     period : float or array-like of shape (d,), optional
-        The lengths of a periodic box; `inf` for an axis that does not wrap round.
+        The lengths of a periodic box; `inf` for an axis that does not wrap round. A point counts
+        once, at the distance of its nearest image.
     split : {"midpoint", "cycle", "variance"}
         The tuned tree, or a textbook one with a median point in each node.
     leaf_size : int, optional
@@ -73,20 +76,16 @@ class KDTree:
         points: ArrayLike,
         values: Any = None,
         *,
-        metric: MetricLike = "euclidean",
+        metric: MetricLike | None = None,
         period: ArrayLike | None = None,
         split: str = "midpoint",
         leaf_size: int | None = None,
         in_place: bool = False,
         workers: int | None = None,
     ) -> None:
-        rows, columns = inputs.points(points), inputs.columns_of(points)
-        split = inputs.choice(split, "split", static.SPLITS)
-        if leaf_size is None:
-            leaf_size = static.BUCKET if split == "midpoint" else 1
-        leaf_size = inputs.positive_integer(leaf_size, "leaf_size")
-        resolved = metrics.resolve(metric, period, rows.shape[1], columns)
-        plan = static.Plan(rows.shape[1], columns, resolved, split, leaf_size)
+        labels.check_aligned(points, "points", values, "values")
+        rows = inputs.points(points)
+        plan = arguments.plan(points, rows.shape[1], metric, period, split, leaf_size)
         self._workers = inputs.workers(workers)
         if in_place:
             self._snapshot = updates.first_in_place(points, values, plan, self._threads())
@@ -116,9 +115,14 @@ class KDTree:
         return self._snapshot.plan.dimensions
 
     @property
-    def columns(self) -> inputs.Columns:
-        """The column names of the data frame that the tree was built from, or `None`."""
+    def columns(self) -> Columns:
+        """The column names of the first data frame of points that the tree got, or `None`."""
         return self._snapshot.plan.columns
+
+    @property
+    def value_columns(self) -> Columns:
+        """The column names of the first data frame of values that the tree got, or `None`."""
+        return self._snapshot.plan.value_columns
 
     @property
     def split(self) -> str:
@@ -137,7 +141,15 @@ class KDTree:
 
     @property
     def indices(self) -> Array:
-        """The stored indices, ascending."""
+        """The stored indices, ascending.
+
+        Examples
+        --------
+        >>> tree = KDTree([[0], [1], [2]])
+        >>> tree.remove(1)
+        >>> tree.indices
+        array([0, 2])
+        """
         return self._snapshot.indices()
 
     @property
@@ -147,24 +159,47 @@ class KDTree:
 
     @property
     def points(self) -> Lookup:
-        """`tree.points[i]` is the point with index `i`; `i` may be an array."""
+        """`tree.points[i]` is the point with index `i`; `i` may be an array or a slice.
+
+        Examples
+        --------
+        >>> KDTree([(2, 3), (5, 4)]).points[1]
+        array([5., 4.])
+        """
         snapshot = self._snapshot
         return Lookup(snapshot, snapshot.points)
 
     @property
     def values(self) -> Lookup | None:
-        """`tree.values[i]` is the value with index `i`. `None` if the tree has no values."""
+        """`tree.values[i]` is the value with index `i`. `None` if the tree has no values.
+
+        Examples
+        --------
+        >>> tree = KDTree([(2, 3), (5, 4)], ["oak", "ash"])
+        >>> print(tree.values[tree.nearest((6, 4)).indices])
+        ash
+        """
         snapshot = self._snapshot
         return None if snapshot.no_values is None else Lookup(snapshot, snapshot.values)
 
     @property
     def metric(self) -> Any:
-        """The distance, as `tree.metric(a, b)`. It can be assigned; the period stays."""
+        """The distance, as `tree.metric(a, b)`. It can be assigned; the period stays.
+
+        Examples
+        --------
+        >>> tree = KDTree([(0, 0)])
+        >>> tree.metric = "manhattan"
+        >>> print(tree.metric((0, 0), (3, 4)))
+        7.0
+        """
         metric = self._snapshot.plan.metric
         return metric.function if type(metric) is metrics.Function else metric
 
     @metric.setter
     def metric(self, metric: MetricLike) -> None:
+        if metric is None:
+            raise TypeError("metric must be a name or a function, not None")
         with self._changing:
             resolved = metrics.resolve(metric, self.period, self.dimensions, self.columns)
             self._snapshot = updates.with_metric(self._snapshot, resolved, self._threads())
@@ -181,12 +216,14 @@ class KDTree:
         allowed: ArrayLike | None = None,
         workers: int | None = None,
     ) -> Neighbors:
-        """The `k` nearest points to each of `x`.
+        """Find the `k` nearest points to each of `x`.
 
         Parameters
         ----------
         x : array-like of shape (d,) or (..., d)
+            One point or a batch.
         k : int
+            How many neighbours to find.
         max_distance : float, or one for each query
             Only points at most this far away count.
         eps : float
@@ -200,9 +237,20 @@ class KDTree:
         -------
         Neighbors
             Distances and indices, shaped `(..., k)`; `inf` and `MISSING` where there is none.
+
+        Examples
+        --------
+        >>> tree = KDTree([(0, 0), (3, 4), (6, 8)])
+        >>> tree.query((0, 0), k=2)
+        Neighbors(distances=array([0., 5.]), indices=array([0, 1]))
+        >>> tree.query([(3, 3), (9, 9)], max_distance=2).found
+        array([[ True],
+               [False]])
         """
-        snapshot, array = self._snapshot, self._batch(x)
-        request = self._request(snapshot, array.shape[:-1], k, max_distance, eps, allowed, workers)
+        snapshot, workers = self._snapshot, self._threads(workers)
+        array = arguments.batch(snapshot.plan, x)
+        shape = array.shape[:-1]
+        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, allowed, x)
         return knn.nearest(snapshot, array, request)
 
     def nearest(
@@ -214,7 +262,23 @@ class KDTree:
         allowed: ArrayLike | None = None,
         workers: int | None = None,
     ) -> Neighbors:
-        """The one nearest point to each of `x`: as `query`, but shaped `(...)`."""
+        """Find the one nearest point to each of `x`.
+
+        Parameters
+        ----------
+        x, max_distance, eps, allowed, workers
+            As in `query`.
+
+        Returns
+        -------
+        Neighbors
+            Distances and indices, shaped `(...)`: two numbers for one point.
+
+        Examples
+        --------
+        >>> KDTree([(0, 0), (3, 4)]).nearest([(0, 1), (3, 2)])
+        Neighbors(distances=array([1., 2.]), indices=array([0, 1]))
+        """
         found = self.query(x, max_distance=max_distance, eps=eps, allowed=allowed, workers=workers)
         return Neighbors(found.distances[..., 0][()], found.indices[..., 0][()])
 
@@ -227,9 +291,29 @@ class KDTree:
         allowed: ArrayLike | None = None,
         workers: int | None = None,
     ) -> Neighbors:
-        """For each of `tree.indices`, its `k` nearest other points. See `query` for the rest."""
-        snapshot = self._snapshot
-        request = self._request(snapshot, (snapshot.size,), k, max_distance, eps, allowed, workers)
+        """Find each stored point's `k` nearest other points.
+
+        A point is left out by its index, so its duplicates are still found.
+
+        Parameters
+        ----------
+        k, max_distance, eps, allowed, workers
+            As in `query`.
+
+        Returns
+        -------
+        Neighbors
+            Distances and indices, shaped `(n, k)`, with a row for each of `tree.indices`.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5]]).query_self().indices[:, 0]
+        array([1, 0, 1])
+        """
+        snapshot, workers = self._snapshot, self._threads(workers)
+        labels.check_aligned(max_distance, "max_distance", allowed, "allowed")
+        shape = (snapshot.size,)
+        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, allowed)
         return knn.nearest_others(snapshot, request)
 
     # Everything within reach
@@ -243,15 +327,42 @@ class KDTree:
         distances: bool = True,
         workers: int | None = None,
     ) -> Matches:
-        """The points at most `r` from each of `x`; `r` is one number or one for each query.
+        """Find the points at most `r` from each of `x`.
 
-        With `sort`, each query's matches come by (distance, index). `distances=False` leaves
-        those out, which is quicker, and then `sort` is by index. A result that cannot fit in
-        memory raises `MemoryError`.
+        Parameters
+        ----------
+        x : array-like of shape (d,) or (..., d)
+            One point or a batch.
+        r : float, or one for each query
+            The radius. A point at exactly this distance matches.
+        sort : bool
+            Order each query's matches by (distance, index), or without `distances`, by index.
+        distances : bool
+            Whether to report distances. Without them the search is quicker.
+        workers : int, optional
+            Threads, if not the tree's own setting.
+
+        Returns
+        -------
+        Matches
+            Those of query `q` are `matches[q]`.
+
+        Raises
+        ------
+        MemoryError
+            If the result cannot fit in memory; `iter_radius` gives it in pieces.
+
+        Examples
+        --------
+        >>> matches = KDTree([[0], [1], [5]]).query_radius([[1], [9]], 1, sort=True)
+        >>> matches.counts
+        array([2, 0])
+        >>> matches[0]
+        Neighbors(distances=array([0., 1.]), indices=array([1, 0]))
         """
-        rows, shape = self._queries(x)
-        radii, workers = inputs.radii(r, "r", shape), self._threads(workers)
-        return radius.matches(self._snapshot, rows, radii, sort, bool(distances), workers)
+        snapshot, workers = self._snapshot, self._threads(workers)
+        rows, radii, _ = arguments.queries_and_radii(snapshot.plan, x, r)
+        return radius.matches(snapshot, rows, radii, sort, bool(distances), workers)
 
     def iter_radius(
         self,
@@ -262,72 +373,156 @@ class KDTree:
         sort: bool = False,
         workers: int | None = None,
     ) -> Iterator[tuple[slice, Matches]]:
-        """`query_radius` in pieces: yields a slice of the queries and their matches.
+        """Give the result of `query_radius` in pieces of bounded size.
 
-        A piece has at most `max_matches`, unless a single query has more.
+        Parameters
+        ----------
+        x, r, sort, workers
+            As in `query_radius`.
+        max_matches : int
+            The most matches in a piece, unless a single query has more.
+
+        Returns
+        -------
+        iterator of (slice, Matches)
+            A run of the queries, and their matches.
+
+        Examples
+        --------
+        >>> tree = KDTree([[0], [1], [5]])
+        >>> for rows, matches in tree.iter_radius([[0], [5]], 1, max_matches=2, sort=True):
+        ...     print(rows.start, matches.indices)
+        0 [0 1]
+        1 [2]
         """
-        rows, shape = self._queries(x)
-        radii = inputs.radii(r, "r", shape)
+        snapshot, workers = self._snapshot, self._threads(workers)
+        rows, radii, _ = arguments.queries_and_radii(snapshot.plan, x, r)
         most = inputs.positive_integer(max_matches, "max_matches")
-        return radius.pieces(self._snapshot, rows, radii, sort, most, self._threads(workers))
+        return radius.pieces(snapshot, rows, radii, sort, most, workers)
 
     def count_radius(self, x: ArrayLike, r: ArrayLike, *, workers: int | None = None) -> Array:
-        """How many points are at most `r` from each of `x`, shaped `(...)`."""
-        rows, shape = self._queries(x)
-        radii = inputs.radii(r, "r", shape)
-        return radius.count(self._snapshot, rows, radii, self._threads(workers)).reshape(shape)[()]
+        """Count the points at most `r` from each of `x`, without storing them.
+
+        Parameters
+        ----------
+        x, r, workers
+            As in `query_radius`.
+
+        Returns
+        -------
+        int64 array of shape (...)
+            One number for one point.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
+        array([2, 1])
+        """
+        snapshot, workers = self._snapshot, self._threads(workers)
+        rows, radii, shape = arguments.queries_and_radii(snapshot.plan, x, r)
+        return radius.count(snapshot, rows, radii, workers).reshape(shape)[()]
 
     def query_box(self, low: ArrayLike, high: ArrayLike, *, workers: int | None = None) -> Matches:
-        """The points with `low <= p <= high`, for one box or a batch; bounds may be infinite.
+        """Find the points with `low <= p <= high`, for one box or a batch.
 
-        On a longitude or a periodic axis, `low > high` wraps round.
+        Parameters
+        ----------
+        low, high : array-like of shape (d,) or (..., d)
+            The corners, which may be infinite. On a longitude, a right ascension or a periodic
+            axis, `low > high` wraps round, and an infinite bound stands for the axis's end.
+        workers : int, optional
+            Threads, if not the tree's own setting.
+
+        Returns
+        -------
+        Matches
+            Those of each box, without distances.
+
+        Examples
+        --------
+        >>> tree = KDTree([(10, 179), (10, 0), (10, -179)], metric="geographic")
+        >>> np.sort(tree.query_box((0, 170), (20, -170)).indices)
+        array([0, 2])
         """
-        low, high = self._batch(low, "low"), self._batch(high, "high")
-        return boxes.search(self._snapshot, low, high, self._threads(workers))
+        snapshot = self._snapshot
+        labels.check_paired(low, "low", high, "high")
+        low = arguments.batch(snapshot.plan, low, "low")
+        high = arguments.batch(snapshot.plan, high, "high")
+        return boxes.search(snapshot, low, high, self._threads(workers))
 
     def pairs(
         self,
         r: float,
-        other: "KDTree | None" = None,
+        other: KDTree | None = None,
         *,
         distances: bool = True,
         workers: int | None = None,
     ) -> Pairs:
-        """The pairs at most `r` apart: each once with `i < j`, or with `j` from `other`."""
+        """Find the pairs of points that are at most `r` apart.
+
+        Parameters
+        ----------
+        r : float
+            The greatest distance.
+        other : KDTree, optional
+            A tree with the same metric, from which each pair's `j` comes.
+        distances : bool
+            Whether to report distances. Without them the search is quicker.
+        workers : int, optional
+            Threads, if not the tree's own setting.
+
+        Returns
+        -------
+        Pairs
+            In no particular order. Without `other`, each pair comes once, with `i < j`.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5]]).pairs(2)
+        Pairs(i=array([0]), j=array([1]), distances=array([1.]))
+        """
         (ours, theirs), radii = self._sides(other), inputs.radii(r, "r", ())
         return pairs.find(ours, theirs, radii, bool(distances), self._threads(workers))
 
     def count_pairs(
         self,
         radii: ArrayLike,
-        other: "KDTree | None" = None,
+        other: KDTree | None = None,
         *,
         weights: Any = None,
         cumulative: bool = True,
         workers: int | None = None,
     ) -> Array:
-        """How many of `pairs` lie within each radius, shaped like `radii`.
+        """Count the `pairs` within each radius, without storing them.
 
-        `weights` has a number for each of `tree.indices`, and is a pair of such arrays if there
-        is an `other` tree. A pair of points then counts as the product of their weights.
-        Unless `cumulative`, a pair counts only for the least radius that it is within.
+        Parameters
+        ----------
+        radii : float or array-like
+            In any order.
+        other, workers
+            As in `pairs`.
+        weights : array-like, or a pair of them if there is an `other` tree, optional
+            A number for each of `tree.indices`. A pair of points counts as the product of theirs.
+        cumulative : bool
+            If false, a pair counts only for the least radius that it is within.
+
+        Returns
+        -------
+        array shaped like `radii`
+            Integers, or floats if there are `weights`.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5]]).count_pairs([1, 4, 5])
+        array([1, 2, 3])
         """
         ours, theirs = self._sides(other)
-        shape = inputs.reals(radii, "radii").shape
-        if weights is not None:
-            if theirs is None:
-                weights = (weights, weights)
-            elif not isinstance(weights, tuple | list) or len(weights) != 2:
-                raise TypeError("weights must be a pair of arrays, one for each tree")
-            weights = (
-                inputs.weights(weights[0], ours.size),
-                inputs.weights(weights[1], (theirs or ours).size),
-            )
-        flat = inputs.radii(radii, "radii", shape)
+        given, weights = inputs.reals(radii, "radii"), arguments.pair_weights(weights, ours, theirs)
+        flat = inputs.radii(given, "radii", given.shape)
         order = np.argsort(flat, kind="stable")
         bins = pairs.count(ours, theirs, flat[order], weights, self._threads(workers))
         bins[order] = bins.cumsum() if cumulative else bins.copy()
-        return bins.reshape(shape)[()]
+        return bins.reshape(given.shape)[()]
 
     # Learning
 
@@ -341,15 +536,30 @@ class KDTree:
         fill: Any = NO_FILL,
         workers: int | None = None,
     ) -> Any:
-        """The vote of the `k` nearest points' values, shaped `(...)`.
+        """Predict a label for each of `x`, by a vote of the `k` nearest points' values.
+
+        Among tied classes, the one with the nearest member wins.
 
         Parameters
         ----------
+        x, k, max_distance, workers
+            As in `query`.
         weights : {"uniform", "distance"}
             With "distance" a vote counts 1 / distance, and neighbours at distance 0 share all
-            the weight. Among tied classes, the one with the nearest member wins.
+            the weight.
         fill : optional
             The answer for a query with no neighbour within `max_distance`; else that is an error.
+
+        Returns
+        -------
+        array of shape (...)
+            One label for one point.
+
+        Examples
+        --------
+        >>> tree = KDTree([[0], [1], [5], [6]], ["low", "low", "high", "high"])
+        >>> tree.classify([[2], [4]], k=3)
+        array(['low', 'high'], dtype='<U4')
         """
         return self._predict(learning.classify, x, k, weights, max_distance, fill, workers)
 
@@ -363,11 +573,45 @@ class KDTree:
         fill: Any = NO_FILL,
         workers: int | None = None,
     ) -> Any:
-        """The mean of the `k` nearest points' values, which may be rows. See `classify`."""
+        """Predict a number for each of `x`, as the mean of the `k` nearest points' values.
+
+        Parameters
+        ----------
+        x, k, weights, max_distance, fill, workers
+            As in `classify`.
+
+        Returns
+        -------
+        float64 array of shape (...)
+            If the values are rows, it has their axes too.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5]], [10, 20, 90]).regress([[0], [4]], k=2)
+        array([15., 55.])
+        """
         return self._predict(learning.regress, x, k, weights, max_distance, fill, workers)
 
     def score_k(self, k_max: int, *, weights: str = "uniform", workers: int | None = None) -> Array:
-        """The leave-one-out accuracy of `classify` for k = 1 to `k_max`, from one search."""
+        """Measure the leave-one-out accuracy of `classify` for each k, from one search.
+
+        Parameters
+        ----------
+        k_max : int
+            The greatest k to try.
+        weights, workers
+            As in `classify`.
+
+        Returns
+        -------
+        float64 array of shape (k_max,)
+            The share of points that the others label rightly, for k = 1 to `k_max`.
+
+        Examples
+        --------
+        >>> KDTree([[0], [1], [5], [6]], ["low", "low", "high", "high"]).score_k(3)
+        array([1., 1., 0.])
+        """
         _, own, votes = self._leave_one_out(k_max, weights, workers)
         scores = np.count_nonzero(votes == own[:, None], axis=0) / len(own)
         return np.pad(scores, (0, k_max - len(scores)), mode="edge")
@@ -375,7 +619,26 @@ class KDTree:
     def confusion(
         self, k: int = 5, *, weights: str = "uniform", workers: int | None = None
     ) -> tuple[Array, Array]:
-        """The classes, and the leave-one-out counts of `classify` as `[true, predicted]`."""
+        """Count how `classify` labels each stored point from the others.
+
+        Parameters
+        ----------
+        k, weights, workers
+            As in `classify`.
+
+        Returns
+        -------
+        classes : array of shape (c,)
+            The distinct labels.
+        counts : int64 array of shape (c, c)
+            As `counts[true, predicted]`.
+
+        Examples
+        --------
+        >>> classes, counts = KDTree([[0], [1], [5]], ["a", "a", "b"]).confusion(1)
+        >>> classes.tolist(), counts.tolist()
+        (['a', 'b'], [[2, 0], [1, 0]])
+        """
         classes, own, votes = self._leave_one_out(k, weights, workers)
         return classes.copy(), learning.confusion(own, votes[:, -1], len(classes))
 
@@ -383,7 +646,15 @@ class KDTree:
 
     @property
     def root(self) -> Node | None:
-        """The root node, or `None` if the tree is empty. Print it to see the tree."""
+        """The root node, or `None` if the tree is empty. Print it to see the tree.
+
+        Examples
+        --------
+        >>> print(KDTree([(2, 3), (5, 4), (9, 6)], split="cycle").root)
+        (5, 4) axis 0
+        ├─ left  (2, 3)
+        └─ right (9, 6)
+        """
         return nodes.root(self._snapshot, self._threads())
 
     @property
@@ -397,51 +668,160 @@ class KDTree:
         return nodes.leaves_and_depth(self._snapshot, self._threads())[1]
 
     def nodes(self, order: str = "pre") -> Iterator[Node]:
-        """Every node, in "pre", "in", "post" or "level" order."""
+        """Walk through every node.
+
+        Parameters
+        ----------
+        order : {"pre", "in", "post", "level"}
+            A node comes before, between or after its subtrees; or nodes come level by level.
+
+        Returns
+        -------
+        iterator of Node
+
+        Examples
+        --------
+        >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
+        >>> [node.index for node in tree.nodes("post")]
+        [0, 2, 1]
+        """
         order, root = inputs.choice(order, "order", nodes.ORDERS), self.root
         return root.walk(order) if root else iter(())
 
     def explain(self, x: ArrayLike, k: int = 1) -> Explanation:
-        """The textbook search for one point, step by step. Print the result to read it."""
-        snapshot, point = self._snapshot, self._batch(x)
-        root = nodes.root(snapshot, self._threads())
+        """Record the textbook search for one point, step by step.
+
+        Parameters
+        ----------
+        x : array-like of shape (d,)
+            The point.
+        k : int
+            How many neighbours to find.
+
+        Returns
+        -------
+        Explanation
+            Print it to read it.
+
+        Examples
+        --------
+        >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
+        >>> [step.kind for step in tree.explain((9, 5)).steps]
+        ['descend', 'measure', 'measure', 'prune']
+        """
+        snapshot = self._snapshot
+        point, root = arguments.batch(snapshot.plan, x), nodes.root(snapshot, self._threads())
         return explain(root, snapshot.plan.metric, point, inputs.positive_integer(k, "k"))
 
     # Changing and keeping
 
     def insert(self, points: ArrayLike, values: Any = None) -> Array:
-        """Add one point `(d,)` with its value, or a batch with theirs. Returns their indices."""
-        rows, shape = self._queries(points, "points")
-        if values is not None and not shape:
-            values = payloads.of_one_point(values, self._snapshot.no_values)
-        elif values is not None and len(shape) > 1:
-            raise ValueError(
-                f"points that come with values must be (d,) or (n, d), not {np.shape(points)}"
-            )
+        """Add points, all or none.
+
+        Parameters
+        ----------
+        points : array-like of shape (d,) or (m, d)
+            One point or a batch.
+        values : optional
+            The point's value, or one for each point. Needed exactly if the tree has values.
+
+        Returns
+        -------
+        int64 array of shape (m,)
+            The new points' indices.
+
+        Examples
+        --------
+        >>> tree = KDTree([(2, 3)], ["oak"])
+        >>> tree.insert([(5, 4), (9, 6)], ["ash", "elm"])
+        array([1, 2])
+        """
         with self._changing:
-            start = self.next_index
-            self._snapshot = updates.insert(self._snapshot, rows, values, self._threads())
-        return np.arange(start, start + len(rows))
+            snapshot = self._snapshot
+            rows, shape = arguments.queries(snapshot.plan, points, "points")
+            if values is not None:
+                values = arguments.new_values(snapshot, points, shape, values)
+            changed = updates.insert(snapshot, rows, values, self._threads())
+            self._snapshot = updates.with_columns(changed, points)
+        return np.arange(snapshot.next_index, changed.next_index)
 
     def remove(self, indices: ArrayLike) -> None:
-        """Remove points, all or none. An index that is not stored is a `KeyError`."""
+        """Remove points, all or none. Their indices are never used again.
+
+        Parameters
+        ----------
+        indices : int or array-like of int
+            The points to remove. A repeated index counts once.
+
+        Raises
+        ------
+        KeyError
+            If an index is not stored.
+
+        Examples
+        --------
+        >>> tree = KDTree([[0], [1], [5]])
+        >>> tree.remove([0, 1])
+        >>> tree.query([0]).indices
+        array([2])
+        """
         distinct = inputs.distinct(inputs.indices(indices, "indices").ravel())
         with self._changing:
             self._snapshot = updates.remove(self._snapshot, distinct, self._threads())
 
     def update(self, indices: ArrayLike, points: ArrayLike) -> None:
-        """Move points, which keep their indices and values."""
+        """Move points, all or none. They keep their indices and values.
+
+        Parameters
+        ----------
+        indices : int or array-like of int
+            The points to move, each once.
+        points : array-like of shape (d,) or (m, d)
+            Their new coordinates.
+
+        Raises
+        ------
+        KeyError
+            If an index is not stored.
+
+        Examples
+        --------
+        >>> tree = KDTree([(2, 3), (5, 4)])
+        >>> tree.update(1, (0, 0))
+        >>> tree.points[1]
+        array([0., 0.])
+        """
         chosen = inputs.indices(indices, "indices").ravel()
-        rows, _ = self._queries(points, "points")
-        if len(chosen) != len(rows):
-            raise ValueError(f"points has {len(rows)} rows for {len(chosen)} indices")
         with self._changing:
-            self._snapshot = updates.move(self._snapshot, chosen, rows, self._threads())
+            rows, shape = arguments.queries(self._snapshot.plan, points, "points")
+            if len(chosen) != len(rows):
+                raise ValueError(f"points has {len(rows)} rows for {len(chosen)} indices")
+            if shape:
+                labels.check_aligned(indices, "indices", points, "points")
+            changed = updates.move(self._snapshot, chosen, rows, self._threads())
+            self._snapshot = updates.with_columns(changed, points)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for `nearwood.load`, whole or not at all.
 
-        Values may be numbers or text. For other objects, or a function as metric, use `pickle`.
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced if it exists.
+
+        Raises
+        ------
+        TypeError
+            If values are other than numbers, text or times, or the metric is a function.
+            `pickle` works for such trees.
+
+        Examples
+        --------
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     KDTree([(2, 3), (5, 4)]).save(f"{folder}/two.tree")
+        ...     os.listdir(folder)
+        ['two.tree']
         """
         storage.save(path, self._snapshot, self.metadata, self._threads())
 
@@ -454,46 +834,14 @@ class KDTree:
     # Shared steps
 
     @property
-    def _changing(self) -> "threading.RLock":
-        """One for each process: a forked child must not inherit a lock that is held."""
+    def _changing(self) -> threading.RLock:
+        """The lock for changes. Each process has its own, so a forked child never finds it held."""
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def _threads(self, workers: int | None = None) -> int:
         return threads.count(self._workers if workers is None else inputs.workers(workers))
 
-    def _batch(self, x: Any, name: str = "x") -> Array:
-        plan = self._snapshot.plan
-        array = inputs.batch(x, name, plan.dimensions, plan.columns)
-        if plan.metric.bends:
-            names = tuple(x.index) if array.ndim == 1 and hasattr(x, "iloc") else None
-            plan.metric.check_axes(plan.dimensions, names or inputs.columns_of(x))
-        return array
-
-    def _queries(self, x: ArrayLike, name: str = "x") -> tuple[Array, tuple[int, ...]]:
-        """Points as `(m, d)`, and the shape of their batch."""
-        array = self._batch(x, name)
-        return array.reshape(-1, array.shape[-1]), array.shape[:-1]
-
-    def _request(
-        self,
-        snapshot: Snapshot,
-        shape: tuple[int, ...],
-        k: int,
-        max_distance: ArrayLike,
-        eps: float,
-        allowed: ArrayLike | None,
-        workers: int | None,
-    ) -> knn.Request:
-        is_unlimited = max_distance is math.inf
-        return knn.Request(
-            inputs.positive_integer(k, "k"),
-            _UNLIMITED if is_unlimited else inputs.radii(max_distance, "max_distance", shape),
-            0.0 if type(eps) is int and eps == 0 else inputs.eps(eps),
-            EVERYONE if allowed is None else inputs.allowed(allowed, snapshot.next_index),
-            self._threads(workers),
-        )
-
-    def _sides(self, other: "KDTree | None") -> tuple[Snapshot, Snapshot | None]:
+    def _sides(self, other: KDTree | None) -> tuple[Snapshot, Snapshot | None]:
         ours = self._snapshot
         if other is None:
             return ours, None
@@ -515,9 +863,10 @@ class KDTree:
     ) -> Any:
         snapshot = self._snapshot
         learning.check(snapshot, weights, as_labels=predict is learning.classify)
-        rows, shape = self._queries(x)
+        inputs.refuse_units(fill, "fill")
+        rows, shape = arguments.queries(snapshot.plan, x)
         k = min(inputs.positive_integer(k, "k"), max(snapshot.size, 1))
-        request = self._request(snapshot, shape, k, max_distance, 0, None, workers)
+        request = arguments.request(snapshot, shape, k, self._threads(workers), max_distance, x=x)
         answers = learning.predict(snapshot, rows, request, predict, weights, fill)
         return answers.reshape((*shape, *answers.shape[1:]))[()]
 
@@ -532,16 +881,40 @@ class KDTree:
             )
         votes = snapshot.size * min(inputs.positive_integer(k, "k"), snapshot.size)
         memory.require(48 * votes + 8 * int(k), f"the votes up to k={k:,}", "lower k")
-        request = self._request(snapshot, (), min(k, snapshot.size - 1), math.inf, 0, None, workers)
+        request = arguments.request(snapshot, (), min(k, snapshot.size - 1), self._threads(workers))
         neighbors = knn.nearest_others(snapshot, request)
         return learning.leave_one_out(snapshot, neighbors, weights, request.workers)
 
 
 def load(path: str | os.PathLike[str], *, mmap: bool = False, workers: int | None = None) -> KDTree:
-    """Open a tree that `KDTree.save` wrote. A damaged, foreign or newer file is a `ValueError`.
+    """Open a tree that `KDTree.save` wrote.
 
-    With `mmap`, all the processes that load a file share one copy of it in memory, and nothing
-    may write into the file meanwhile; saving over it is safe. `workers` is as for `KDTree`.
+    Parameters
+    ----------
+    path : str or path
+        The file. Every byte of it is checked, and no code in it is run.
+    mmap : bool
+        Map the file instead of copying it, so that all the processes that load it share one copy
+        in memory. Nothing may then write into the file; saving over it is safe.
+    workers : int, optional
+        As for `KDTree`.
+
+    Returns
+    -------
+    KDTree
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a saved tree, or has a newer format.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     KDTree([(2, 3), (5, 4)]).save(f"{folder}/two.tree")
+    ...     load(f"{folder}/two.tree")
+    <KDTree: 2 points, 2-D, euclidean, midpoint splits>
     """
     workers = inputs.workers(workers)
     snapshot, metadata = storage.load(path, mmap, threads.count(workers))

@@ -304,3 +304,17 @@ def test_an_index_that_is_not_stored_is_an_error(gappy, key):
 def test_only_integers_are_indices(gappy, key):
     with pytest.raises(TypeError, match="integers"):
         gappy.points[key]
+
+
+@pytest.mark.parametrize("removed", [[], [1, 3]])
+def test_a_short_slice_costs_no_list_of_all_indices(removed):
+    tree = KDTree(line(100_000))
+    tree.remove(removed)
+    tree.points[0]  # the first look-up makes a table of positions, which is kept
+    tracemalloc.start()
+    first = tree.points[:5]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(first, np.delete(line(5), removed, axis=0))
+    assert peak < 50_000
+    assert tree.points[2 :: 10**30].tolist() == [[4, 5]]

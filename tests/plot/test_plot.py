@@ -189,6 +189,13 @@ def test_a_map_has_longitude_across():
     assert dots(ax, "points") == [(-10, 90), (20, -90)]
 
 
+def test_the_sky_has_right_ascension_across():
+    tree = KDTree([(-10, 90), (20, -90)], ["north", "south"], metric="sky")
+    ax = plot.decision_regions(tree, 1)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("right ascension", "declination")
+    assert dots(ax, "points") == [(20, -90), (350, 90)]
+
+
 def draw_all(tree, x):
     """Every picture that suits the tree, on given axes, rendered."""
     figure, axes = plt.subplots(1, 4, dpi=30)

@@ -14,6 +14,17 @@ class Lookup:
     """`tree.points` and `tree.values`: subscript with an index or an array of them.
 
     As an array, compared or iterated, it gives the entries of `tree.indices`, in that order.
+    A slice is one of indices, and passes over those that were removed. Results are copies.
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> tree = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], ["oak", "ash", "elm"])
+    >>> tree.remove(1)
+    >>> tree.points[2]
+    array([9., 6.])
+    >>> tree.values[:3]
+    array(['oak', 'elm'], dtype='<U3')
     """
 
     def __init__(self, snapshot: Snapshot, look_up: Callable[[Array], Array]) -> None:
@@ -35,16 +46,30 @@ class Lookup:
         if not isinstance(key, slice):
             return inputs.indices(key, "indices")
         span = range(self._snapshot.next_index)[key]
+        if len(span) <= len(self):  # ask about the slice's indices, and not for a list of all
+            return self._stored_among(span)
         stored = self._snapshot.indices()[:: 1 if span.step > 0 else -1]
         steps, remainder = np.divmod(stored - span.start, span.step)
         return stored[(remainder == 0) & (steps >= 0) & (steps < len(span))]
 
+    def _stored_among(self, span: range) -> Array:
+        # A slice may have any step, but one that is never taken need not fit in 64 bits.
+        wanted = span.start + np.arange(len(span)) * (span.step if len(span) > 1 else 1)
+        if len(self) == self._snapshot.next_index:
+            return wanted
+        is_stored = np.zeros(len(wanted), np.bool_)
+        for segment in self._snapshot.segments:
+            is_stored |= segment.find(wanted)[0]
+        return wanted[is_stored]
+
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of all the entries together."""
         return (len(self), *self[[]].shape[1:])
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The dtype of the entries."""
         return self[[]].dtype
 
     def __len__(self) -> int:

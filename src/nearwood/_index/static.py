@@ -29,6 +29,8 @@ class Plan(NamedTuple):
     metric: Metric
     split: str
     leaf_size: int
+    value_columns: inputs.Columns = None  # the names of the values' columns, if they are rows
+    is_metric_assumed: bool = False  # the caller named none, so degrees must be refused
 
 
 class StaticTree:

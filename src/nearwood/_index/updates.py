@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import inputs, payloads
+from .._base import inputs, labels, payloads
 from .._base.types import Array
 from ..metrics import Metric
 from . import static
@@ -26,6 +26,7 @@ _TINY_COORDINATE = 1e-130
 
 def first(rows: Array, values: Any, plan: Plan, workers: int) -> Snapshot:
     own = None if values is None else payloads.as_values(values, len(rows))
+    plan = _with_value_names(plan, values, own)
     segments = (Segment.of(static.build(rows, plan, workers), IDENTITY, own),) if len(rows) else ()
     return _checked(Snapshot(plan, segments, len(rows), _emptied(own)))
 
@@ -52,7 +53,9 @@ def first_in_place(points: Any, values: Any, plan: Plan, workers: int) -> Snapsh
 
 def _check_borrowable(metric: Metric) -> None:
     if metric.embeds:
-        raise ValueError("in_place cannot be used with period or a cosine or geographic metric")
+        raise ValueError(
+            "in_place cannot be used with period or a cosine, geographic or sky metric"
+        )
 
 
 def _can_reorder(array: Any) -> bool:
@@ -64,6 +67,22 @@ def _can_reorder(array: Any) -> bool:
             return False
         reach += stride * (length - 1)
     return True
+
+
+def _with_value_names(plan: Plan, values: Any, own: Array | None) -> Plan:
+    """The first values with column names set them, and all later ones must agree."""
+    if own is None or own.ndim != 2:
+        return plan
+    names = labels.names_of(values, "values", plan.value_columns)
+    return plan._replace(value_columns=plan.value_columns or names)
+
+
+def with_columns(snapshot: Snapshot, points: Any) -> Snapshot:
+    """The first points with column names set them."""
+    if snapshot.plan.columns is not None or (columns := labels.names_of(points, "points")) is None:
+        return snapshot
+    plan = snapshot.plan._replace(columns=columns)
+    return Snapshot(plan, snapshot.segments, snapshot.next_index, snapshot.no_values)
 
 
 def _emptied(values: Array | None) -> Array | None:
@@ -86,7 +105,8 @@ def _check_scale(largest: float, plan: Plan) -> None:
 
 
 def with_metric(snapshot: Snapshot, metric: Metric, workers: int) -> Snapshot:
-    plan, segments = snapshot.plan._replace(metric=metric), snapshot.segments
+    plan = snapshot.plan._replace(metric=metric, is_metric_assumed=False)
+    segments = snapshot.segments
     if segments and not metric.embeds_like(snapshot.plan.metric):
         if segments[0].static.is_borrowed:
             _check_borrowable(metric)
@@ -104,9 +124,11 @@ def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int) -> Snapsh
     own = None if values is None else payloads.as_values(values, len(rows), snapshot.no_values)
     if not len(rows):
         return snapshot
-    segments, no_values = list(snapshot.segments), snapshot.no_values
-    if not segments:
+    segments, no_values, plan = list(snapshot.segments), snapshot.no_values, snapshot.plan
+    if not segments:  # an empty tree takes any values, and keeps its names only for ones that fit
         no_values = _emptied(own)
+        if own is None or own.shape[1:] != (len(plan.value_columns or ()),):
+            plan = plan._replace(value_columns=None)
     elif (own is None) != (no_values is None):
         raise ValueError(
             f"values: the tree has {'them' if own is None else 'none'}, so new points must too"
@@ -121,7 +143,7 @@ def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int) -> Snapsh
             no_values = _emptied(own)
     next_index = snapshot.next_index + len(rows)
     added = Contents(rows, np.arange(snapshot.next_index, next_index), own)
-    plan = snapshot.plan
+    plan = _with_value_names(plan, values, own)
     return _checked(Snapshot(plan, _settled(segments, added, plan, workers), next_index, no_values))
 
 

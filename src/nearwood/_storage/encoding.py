@@ -1,6 +1,5 @@
 """Values, column names and metadata as plain arrays, and back again. Nothing is pickled."""
 
-import importlib
 import json
 import re
 import sys
@@ -8,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from .._base.types import Array
+from .._base.types import Array, objects
+from . import items
 from .container import DTYPES, require
 
 _SCALARS = (str, int, float, bool, type(None))
 _AS_BYTES = re.compile(r"\|S\d+|<U\d+|<c8|<c16|<[mM]8(\[\w+\])?")
-_PANDAS_NA = {"missing": "pandas.NA"}
 
 
 def unsavable(what: str) -> TypeError:
@@ -38,11 +37,13 @@ def _plain(item: Any) -> Any:
 
 def pack_name(name: Any) -> Any:
     """A column name, which is a tuple in a frame with several levels of them."""
-    return [pack_name(part) for part in name] if isinstance(name, tuple) else _plain(name)
+    if isinstance(name, tuple):
+        return [pack_name(part) for part in name]
+    return items.describe(name) or _plain(name)
 
 
 def unpack_name(name: Any) -> Any:
-    return tuple(map(unpack_name, name)) if isinstance(name, list) else name
+    return tuple(map(unpack_name, name)) if isinstance(name, list) else _unpack_item(name)
 
 
 def pack_values(values: Array) -> tuple[str, dict[str, Array]]:
@@ -60,14 +61,13 @@ def pack_values(values: Array) -> tuple[str, dict[str, Array]]:
 
 def _pack_objects(values: Array) -> dict[str, Array]:
     """Each distinct item once, and a code for each value: labels repeat."""
-    missing = getattr(sys.modules.get("pandas"), "NA", NotImplemented)
-    items = values.ravel().tolist()
+    cells = values.ravel().tolist()
     # Other items go by identity, because 1, 1.0 and True are equal and NaN is not.
-    keys = [item if type(item) is str else id(item) for item in items]
-    distinct = dict(zip(keys, items, strict=True))
+    keys = [item if type(item) is str else id(item) for item in cells]
+    distinct = dict(zip(keys, cells, strict=True))
     code_of = {key: code for code, key in enumerate(distinct)}
     codes = np.array([code_of[key] for key in keys], np.min_scalar_type(len(distinct)))
-    table = [_PANDAS_NA if item is missing else _plain(item) for item in distinct.values()]
+    table = [items.describe(item) or _plain(item) for item in distinct.values()]
     return {"values": codes.reshape(values.shape), "items": to_json(table)}
 
 
@@ -76,8 +76,7 @@ def unpack_values(dtype: str, arrays: dict[str, Array]) -> Array:
     if dtype in ("object", "text"):
         table = [_unpack_item(item) for item in from_json(arrays["items"])]
         require(stored.dtype.kind == "u", "its values are not codes")
-        items = np.array(table, object if dtype == "object" else np.dtypes.StringDType())
-        return items[stored]
+        return (objects(table) if dtype == "object" else np.array(table, "T"))[stored]
     if dtype == stored.dtype.str:
         return stored
     require(_AS_BYTES.fullmatch(dtype), "its values have an unknown type")
@@ -87,7 +86,4 @@ def unpack_values(dtype: str, arrays: dict[str, Array]) -> Array:
 
 
 def _unpack_item(item: Any) -> Any:
-    if type(item) in _SCALARS:
-        return item
-    require(item == _PANDAS_NA, "a value is neither a number nor text")
-    return importlib.import_module("pandas").NA
+    return item if type(item) in _SCALARS else items.restore(item)

@@ -29,9 +29,10 @@ _METRICS: dict[str, type[metrics.Metric]] = {
     "periodic": metrics.Periodic,
     "cosine": metrics.Cosine,
     "geographic": metrics.Geographic,
+    "sky": metrics.Sky,
 }
 # What a header or a description of the wrong form sets off as it is taken apart.
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save(
@@ -49,6 +50,8 @@ def save(
         "split": plan.split,
         "leaf_size": plan.leaf_size,
         "values": None,
+        "value_columns": encoding.pack_name(plan.value_columns),
+        "is_metric_assumed": plan.is_metric_assumed,
     }
     arrays = {"metadata": encoding.to_json(metadata)}
     if snapshot.size:
@@ -117,6 +120,11 @@ def _snapshot_from(arrays: Arrays, workers: int) -> Snapshot:
         values = encoding.unpack_values(description["values"], arrays)
         require(len(values) == count, "it has not one value for each point")
         no_values = values[:0].copy()
+    if (names := encoding.unpack_name(description.get("value_columns"))) is not None:
+        width = None if values is None else values.shape[1:]
+        is_named = isinstance(names, tuple) and width == (len(names),)
+        require(is_named, "it has not one name for each column of its values")
+        plan = plan._replace(value_columns=names)
     if not count:
         return Snapshot(plan, (), next_index, no_values)
     indices = IDENTITY
@@ -139,6 +147,7 @@ def _plan_from(description: dict[str, Any]) -> Plan:
         _metric_from(dict(description["metric"]), dimensions),
         inputs.choice(description["split"], "split", static.SPLITS),
         inputs.positive_integer(description["leaf_size"], "leaf_size"),
+        is_metric_assumed=description.get("is_metric_assumed") is True,
     )
 
 

@@ -1,8 +1,8 @@
 """Pictures of a tree, of its searches and of its votes, drawn with Matplotlib.
 
 Each function draws on `ax`, or on a new figure. `dims` names the coordinates that run across and
-up: by default the first two, and longitude and latitude for a geographic tree. With more than two
-dimensions the picture is a slice through the cells, onto which the points are projected.
+up: by default the first two, and on a sphere longitude and latitude, or RA and Dec. With more than
+two dimensions the picture is a slice through the cells, onto which the points are projected.
 """
 
 try:

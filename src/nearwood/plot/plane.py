@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.patheffects import withStroke
 
 from .._base.types import MAX_COORDINATE, Array
-from ..metrics import Geographic
+from ..metrics import Spherical
 from ..nodes import Node, format_point, format_value
 from ..tree import KDTree
 from . import style
@@ -32,8 +32,10 @@ class Plane:
 
     def __init__(self, tree: KDTree, dims: Dims, through: Array | None = None) -> None:
         self.root, self.tree = style.root_of(tree), tree
-        self.is_map = isinstance(tree.metric, Geographic)
-        self.dims = [1, 0] if dims is None and self.is_map else _chosen(tree, dims)
+        self.is_map = isinstance(tree.metric, Spherical)
+        if dims is None and self.is_map:
+            dims = (1 - tree.metric.latitude_axis, tree.metric.latitude_axis)
+        self.dims = _chosen(tree, dims)
         self.hidden = [axis for axis in range(tree.dimensions) if axis not in self.dims]
         points = self.root.subtree_points if self.root else np.empty((0, tree.dimensions))
         self.indices = self.root.subtree_indices if self.root else np.empty(0, np.int64)
@@ -94,7 +96,7 @@ class Plane:
         ax.set(xlim=(self.low[0], self.high[0]), ylim=(self.low[1], self.high[1]))
         span = self.high - self.low
         ax.set_aspect("equal" if span.max() <= _MOST_OBLONG * span.min() else "auto")
-        names = self.tree.columns or (("latitude", "longitude") if self.is_map else None)
+        names = self.tree.columns or (self.tree.metric.axis_names if self.is_map else None)
         for axis, label in zip(self.dims, (ax.xaxis.label, ax.yaxis.label), strict=False):
             label.set(text=format_value(names[axis]) if names else f"axis {axis}", **style.LITERAL)
         if len(self.dims) == 1:

@@ -50,8 +50,7 @@ def decision_regions(
     if not len(tree):
         raise ValueError("tree: it is empty, so it has no classes to draw")
     if plane.is_map:
-        pole = tree.metric.full_turn / 4
-        latitude = plane.dims.index(0)
+        pole, latitude = tree.metric.pole, plane.dims.index(tree.metric.latitude_axis)
         plane.low[latitude] = max(plane.low[latitude], -pole)
         plane.high[latitude] = min(plane.high[latitude], pole)
     k = min(inputs.positive_integer(k, "k"), len(tree))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._base import inputs
 from .._base.types import Array
 from .._search import single
 from ..tree import KDTree
@@ -9,18 +10,18 @@ from ..tree import KDTree
 
 class Engine(KDTree):
     def __init__(self, points: Array, period: Array | None) -> None:
-        super().__init__(points, period=period, workers=1)
+        super().__init__(points, metric="euclidean", period=period, workers=1)
 
     def ball(self, point: Array, r: float, sort: bool, count_only: bool) -> Any:
         """The list of the indices within a checked radius of one point, or its length.
 
-        SciPy takes so little time over this that there is none to check twice or make `Matches`.
+        SciPy answers this in a few microseconds, so we skip the second check and the `Matches`.
         """
         if count_only:
             return self.count_radius(point, r)
         snapshot = self._snapshot
         if len(point) != snapshot.plan.dimensions:
-            self._batch(point)  # raises
+            inputs.batch(point, "x", snapshot.plan.dimensions, None)  # raises
         indices, _ = single.within(snapshot, point, r, False, 1)
         if sort:
             indices.sort()

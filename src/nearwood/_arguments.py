@@ -1,0 +1,103 @@
+"""`KDTree`'s arguments, checked against each other and against what the tree holds."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from . import metrics
+from ._base import inputs, labels, payloads
+from ._base.types import Array
+from ._index import static
+from ._index.snapshot import Snapshot
+from ._index.static import Plan
+from ._search import knn
+from ._search.batches import EVERYONE
+
+_UNLIMITED = np.array([math.inf])
+
+
+def plan(
+    points: Any, dimensions: int, metric: Any, period: Any, split: Any, leaf_size: Any
+) -> Plan:
+    split = inputs.choice(split, "split", static.SPLITS)
+    if leaf_size is None:
+        leaf_size = static.BUCKET if split == "midpoint" else 1
+    leaf_size = inputs.positive_integer(leaf_size, "leaf_size")
+    columns = labels.names_of(points, "points")
+    resolved = metrics.resolve(metric, period, dimensions, columns)
+    return Plan(dimensions, columns, resolved, split, leaf_size, is_metric_assumed=metric is None)
+
+
+def batch(plan: Plan, x: Any, name: str = "x") -> Array:
+    """One point or any batch of them, as `(..., d)`."""
+    if type(x) is np.ndarray:
+        return inputs.batch(x, name, plan.dimensions, None)
+    names = labels.names_of(x, name, plan.columns)
+    array = inputs.batch(x, name, plan.dimensions, None)
+    if names is not None and array.size:
+        plan.metric.check_axes(plan.dimensions, names)
+        if plan.is_metric_assumed:
+            metrics.refuse_angles(names)
+    return array
+
+
+def queries(plan: Plan, x: Any, name: str = "x") -> tuple[Array, tuple[int, ...]]:
+    """Points as `(m, d)`, and the shape of their batch."""
+    array = batch(plan, x, name)
+    return array.reshape(-1, array.shape[-1]), array.shape[:-1]
+
+
+def queries_and_radii(plan: Plan, x: Any, r: Any) -> tuple[Array, Array, tuple[int, ...]]:
+    """Points as `(m, d)`, one radius or `m`, and the shape of their batch."""
+    rows, shape = queries(plan, x)
+    if shape:
+        labels.check_aligned(x, "x", r, "r")
+    return rows, inputs.radii(r, "r", shape), shape
+
+
+def request(
+    snapshot: Snapshot,
+    shape: tuple[int, ...],
+    k: int,
+    workers: int,
+    max_distance: Any = math.inf,
+    eps: float = 0,
+    allowed: Any = None,
+    x: Any = None,
+) -> knn.Request:
+    """What to find for a batch of this shape, which the caller passed as `x`."""
+    radii = _UNLIMITED
+    if max_distance is not math.inf:
+        radii = inputs.radii(max_distance, "max_distance", shape)
+        if shape:
+            labels.check_aligned(x, "x", max_distance, "max_distance")
+    return knn.Request(
+        inputs.positive_integer(k, "k"),
+        radii,
+        0.0 if type(eps) is int and eps == 0 else inputs.eps(eps),
+        EVERYONE if allowed is None else inputs.allowed(allowed, snapshot.next_index),
+        workers,
+    )
+
+
+def new_values(snapshot: Snapshot, points: Any, shape: tuple[int, ...], values: Any) -> Any:
+    """The values of points to insert, whose batch has this shape, with an entry for each point."""
+    if not shape:
+        return payloads.of_one_point(values, snapshot.no_values)
+    if len(shape) > 1:
+        given = (*shape, snapshot.plan.dimensions)
+        raise ValueError(f"points that come with values must be (d,) or (n, d), not {given}")
+    labels.check_aligned(points, "points", values, "values")
+    return values
+
+
+def pair_weights(weights: Any, ours: Snapshot, theirs: Snapshot | None) -> Any:
+    """An array for each side of a pair, or `None` if there are no weights."""
+    if weights is None:
+        return None
+    if theirs is None:
+        return (inputs.weights(weights, ours.size),) * 2
+    if not isinstance(weights, tuple | list) or len(weights) != 2:
+        raise TypeError("weights must be a pair of arrays, one for each tree")
+    return inputs.weights(weights[0], ours.size), inputs.weights(weights[1], theirs.size)

@@ -1,0 +1,147 @@
+"""Data frames and series of any library, read through Narwhals.
+
+This is the only module that knows those libraries. Narwhals is imported when something turns up
+that may be a frame, so arrays, lists and numbers never wait for it.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from .types import EXACT_INTEGERS, Array, Columns, objects
+
+_NEVER_FRAMES = (np.ndarray, list, tuple, float, int, str, np.generic, range, type(None))
+
+
+def _narwhals() -> Any:
+    import narwhals.stable.v2
+
+    return narwhals.stable.v2
+
+
+def opened(data: Any, name: str) -> Any:
+    """A Narwhals frame or series for `data`, or `None` if it is neither."""
+    if isinstance(data, _NEVER_FRAMES):
+        return None
+    nw = _narwhals()
+    table = nw.from_native(_readable(data), allow_series=True, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        raise TypeError(f"{name} is a lazy frame; collect it first")
+    return table if isinstance(table, nw.DataFrame | nw.Series) else None
+
+
+def _readable(data: Any) -> Any:
+    """Narwhals takes each library's main two types, with distinct column names. Convert to one."""
+    known = _narwhals().dependencies
+    pandas, arrow = known.get_pandas(), known.get_pyarrow()
+    if is_dask(data):
+        data = data.compute()
+    if pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
+        return pandas.Series(data)
+    if known.is_pandas_like_dataframe(data) and not data.columns.is_unique:
+        return data.set_axis(range(data.shape[1]), axis="columns")
+    if arrow and isinstance(data, arrow.Array):
+        return arrow.chunked_array([data])
+    if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
+        return arrow.table(data.columns, names=list(map(str, range(data.num_columns))))
+    if known.is_polars_series(data) and data.dtype == known.get_polars().Struct:
+        return data.struct.unnest()
+    return data
+
+
+def is_dask(data: Any) -> bool:
+    """Whether it is a Dask frame or series."""
+    dask = sys.modules.get("dask.dataframe")
+    return dask is not None and isinstance(data, dask.DataFrame | dask.Series)
+
+
+def is_series(table: Any) -> bool:
+    """Whether what `opened` returned is one column."""
+    return isinstance(table, _narwhals().Series)
+
+
+def is_null(item: Any) -> bool:
+    """Whether a cell is `None`, or one of pandas' two stand-ins for it."""
+    pandas = sys.modules.get("pandas")
+    return item is None or (pandas is not None and (item is pandas.NA or item is pandas.NaT))
+
+
+def columns_of(data: Any) -> Columns:
+    """The column names of a data frame, and `None` for anything else. Nothing is computed."""
+    if isinstance(data, _NEVER_FRAMES):
+        return None
+    nw = _narwhals()
+    known, arrow = nw.dependencies, nw.dependencies.get_pyarrow()
+    if known.is_pandas_like_dataframe(data) or known.is_dask_dataframe(data):
+        return tuple(data.columns)
+    if arrow and isinstance(data, arrow.Table | arrow.RecordBatch):
+        return tuple(data.column_names)
+    if is_dask(data):
+        return None
+    table = nw.from_native(_readable(data), pass_through=True)
+    return tuple(table.columns) if isinstance(table, nw.DataFrame) else None
+
+
+def index_of(data: Any) -> Any:
+    """The index of a pandas frame or series, and `None` for anything else."""
+    if isinstance(data, _NEVER_FRAMES):
+        return None
+    known = _narwhals().dependencies
+    has_index = known.is_pandas_like_dataframe(data) or known.is_pandas_like_series(data)
+    return data.index if has_index else None
+
+
+def labels_of(data: Any) -> Columns:
+    """The labels of a pandas series, which are column names if the series is a row of a frame."""
+    index = index_of(data)
+    return tuple(index) if index is not None and data.ndim == 1 else None
+
+
+def floats_of(frame: Any) -> Array | None:
+    """The cells of a frame in one step, which need not copy them, if all are floats."""
+    dtypes = frame.schema.dtypes()
+    if not dtypes:
+        return np.empty((len(frame), 0))
+    return frame.to_numpy() if all(dtype.is_float() for dtype in dtypes) else None
+
+
+def array_of(series: Any, name: str) -> Array:
+    """A column in a NumPy dtype if one holds it, with NaN or NaT for null; or else as objects."""
+    nw, dtype = _narwhals(), series.dtype
+    if dtype in (nw.Int128, nw.UInt128, nw.Struct) or _has_zone(series):
+        return objects_of(series, name)
+    if dtype == nw.Categorical and series.null_count():
+        if series.implementation.is_pyarrow():  # its `to_numpy` puts a category in a null's place
+            native = series.to_native()
+            return array_of(opened(native.cast(native.type.value_type), name), name)
+    elif dtype in (nw.List, nw.Array) and not dtype.inner.is_float():
+        rows = series.to_numpy()
+        is_intact = rows.ndim > 1 and rows.dtype.kind != "f"
+        return rows if is_intact else objects_of(series, name)
+    array = series.to_numpy()
+    if dtype == nw.Date and array.dtype.kind == "O":  # pandas alone gives dates as objects
+        return np.array(np.where(series.is_null().to_numpy(), None, array), "M8[D]")
+    # Integers become floats when they stand beside a null, which rounds the large ones.
+    is_converted = array.dtype.kind == "f" and array.ndim == 1 and not dtype.is_float()
+    if is_converted and (np.abs(array) >= EXACT_INTEGERS).any():
+        return objects_of(series, name)
+    return array
+
+
+def objects_of(series: Any, name: str) -> Array:
+    """A column as the objects that its own library gives for its cells."""
+    if series.implementation.is_polars() and getattr(series.dtype, "time_unit", None) == "ns":
+        times = series.to_numpy()  # Polars' objects are Python's, which end at microseconds
+        if (times.view(np.int64)[~np.isnat(times)] % 1000).any():
+            if _has_zone(series):
+                raise ValueError(
+                    f"{name} has times with both a zone and nanoseconds, which Polars cannot hand "
+                    "over; drop the zone with .dt.replace_time_zone(None)"
+                )
+            return objects(times)
+    return objects(series.to_list())
+
+
+def _has_zone(series: Any) -> bool:
+    return getattr(series.dtype, "time_zone", None) is not None
