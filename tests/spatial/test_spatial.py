@@ -5,7 +5,9 @@ import gc
 import inspect
 import pickle
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 
 import numpy as np
 import oracle
@@ -356,3 +358,53 @@ def test_only_sparse_matrices_need_scipy(monkeypatch):
     assert tree.sparse_distance_matrix(tree, 1, output_type="dict")[0, 1] == 1
     with pytest.raises(ImportError, match=r"pip install \".\[scipy\]\""):
         tree.sparse_distance_matrix(tree, 1)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda tree: sorted(tree.query_ball_point(CORNERS[0], np.array([1.5]))),
+        lambda tree: tree.query_ball_point(CORNERS[0], np.array([1.5]), return_length=True),
+        lambda tree: tree.query((2, 2), p=np.array(1.0)),
+        lambda tree: tree.query((2, 2), p=Decimal(1), eps=np.array(1e-9)),
+        lambda tree: tree.query((2, 2), k=True, workers=np.array(-1)),
+        lambda tree: tree.query((2, 2), workers=None),
+        lambda tree: tree.query_pairs(np.array(2.0), p=np.array(np.inf), eps=np.array(0.0)),
+        lambda tree: tree.count_neighbors(tree, 3, p=np.array(1)),
+        lambda tree: [type(tree)(CORNERS, size).leafsize for size in (8.57, np.array(2.5), True)],
+    ],
+)
+def test_numbers_may_come_in_any_form_that_scipy_takes(name, call):
+    ours, theirs = both(name, CORNERS)
+    assert call(ours) == call(theirs)
+
+
+@pytest.mark.parametrize("base", [KDTree, cKDTree])
+def test_a_subclass_may_use_any_private_name(base):
+    class Mine(base):
+        def __init__(self, data):
+            super().__init__(data)
+            self._points = self._engine = self._root = self._norms = self._index_type = "mine"
+
+    tree = Mine(CORNERS)
+    assert (tree.query((3, 2), p=1), tree.maxes.tolist(), tree.tree.children) == ((1, 3), [3, 3], 4)
+    private = {name for name in dir(base(CORNERS)) if name[0] == "_" and not name.endswith("__")}
+    assert all(name.startswith("_cKDTree__") for name in private)
+
+
+def test_chosen_ranks_take_memory_for_themselves_alone(rng):
+    (ours, theirs), x = both("KDTree", rng.random((3000, 2))), rng.random((2, 1000, 2))
+    options = {"k": [2000, 1], "distance_upper_bound": 0.7}
+    ours.query(x[0, :200], **options)  # compiles
+    tracemalloc.start()
+    distances, indices = ours.query(x, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 16 * 2000 * 2000 / 8
+    expected = theirs.query(x, **options)
+    assert_allclose(distances, expected[0])
+    assert_array_equal(indices, expected[1])
+    x[1, 500] = np.nan
+    with pytest.raises(ValueError, match="row 1500 "):
+        ours.query(x, **options)

@@ -59,13 +59,30 @@ def period(lengths: Array) -> Array:
 
 def whole_number(number: Any, name: str) -> int:
     """A positive integer, which may come as a float."""
-    if isinstance(number, float | np.floating) and number.is_integer():
-        number = int(number)
+    if type(number) is not int and (real := scalar(number, name)).is_integer():
+        number = int(real)
     return inputs.positive_integer(number, name)
+
+
+def leaf_size(number: Any) -> int:
+    """SciPy drops a fraction, as in `leafsize=np.sqrt(n)`."""
+    size = number if type(number) is int else scalar(number, "leafsize") // 1
+    return whole_number(size, "leafsize")
+
+
+def scalar(number: Any, name: str) -> float:
+    """One real number of any type, such as an array with no axes."""
+    if type(number) is float:
+        return number
+    array = inputs.reals(number, name)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, not of shape {array.shape}")
+    return float(array)
 
 
 def ranks(k: Any, stored: int) -> Array:
     """The columns that a list `k` picks. All ranks beyond the stored points share one."""
+    inputs.refuse_units(k, "k")
     wanted = np.asarray(k)
     if wanted.ndim != 1 or not wanted.size:
         raise ValueError(f"k must be an integer or a list of integers, not {k!r:.60}")
@@ -75,9 +92,14 @@ def ranks(k: Any, stored: int) -> Array:
 def distance(number: Any, name: str) -> float:
     if (isinstance(number, float) and number >= 0) or (type(number) is int and 0 <= number < 2**53):
         return float(number)
-    if np.ndim(number):
-        raise ValueError(f"{name} must be one number, not of shape {np.shape(number)}")
-    return float(inputs.radii(number, name, ())[0])
+    return float(inputs.radii(scalar(number, name), name, ())[0])
+
+
+def radius_of_one(r: Any) -> float:
+    """The radius of a single point, which may come as an array of one."""
+    if type(r) is not float and (array := inputs.reals(r, "r")).shape == (1,):
+        r = array[0]
+    return distance(r, "r")
 
 
 def below(bound: Any) -> float:
@@ -87,11 +109,11 @@ def below(bound: Any) -> float:
 
 
 def workers(number: Any) -> int | None:
-    if number == 1:
+    if number is None or number == 1:
         return 1
     if number == -1 and os.cpu_count() is None:
         raise NotImplementedError("Cannot determine the number of cores: give workers a number")
-    return inputs.workers(number)
+    return inputs.workers(-1 if number == -1 else number)
 
 
 def weights(given: Any, sizes: tuple[int, int], is_one_tree: bool) -> tuple[Array, Array] | None:

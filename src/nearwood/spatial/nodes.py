@@ -13,6 +13,13 @@ class cKDTreeNode:
     """A node of `cKDTree.tree`. Its points are `tree.indices[start_idx:end_idx]`.
 
     `split_dim` is -1 in a leaf, `children` counts the points below, and `level` is 0 at the root.
+
+    Examples
+    --------
+    >>> from nearwood.spatial import cKDTree
+    >>> root = cKDTree([[0], [1], [8]], leafsize=2).tree
+    >>> root.children, root.split_dim, root.greater.indices
+    (3, 0, array([2]))
     """
 
     def __init__(self, tree: KDTree, node: Node | None) -> None:
@@ -28,18 +35,22 @@ class cKDTreeNode:
 
     @property
     def indices(self) -> Array:
+        """The indices of all the points below the node."""
         return self._node.subtree_indices if self._node else np.empty(0, np.intp)
 
     @property
     def data_points(self) -> Array:
+        """The coordinates of those points."""
         return self._tree.points[self.indices]
 
     @functools.cached_property
     def lesser(self) -> "cKDTreeNode | None":
+        """The child on the low side of `split`, or `None` in a leaf."""
         return self._child(self._node and self._node.left)
 
     @functools.cached_property
     def greater(self) -> "cKDTreeNode | None":
+        """The child on the high side of `split`, or `None` in a leaf."""
         return self._child(self._node and self._node.right)
 
     def _child(self, node: Node | None) -> "cKDTreeNode | None":
@@ -55,25 +66,47 @@ class node:
 
 
 class leafnode(node):
+    """A leaf of `KDTree.tree`, which holds `children` points.
+
+    Examples
+    --------
+    >>> from nearwood.spatial import KDTree
+    >>> KDTree([[0], [1], [8]], leafsize=2).tree.greater.idx
+    array([2])
+    """
+
     def __init__(self, view: cKDTreeNode) -> None:
         self._node, self.children = view, view.children
 
     @property
     def idx(self) -> Array:
+        """The indices of the leaf's points."""
         return self._node.indices
 
 
 class innernode(node):
+    """A node of `KDTree.tree` that divides `children` points at `split`, on the axis `split_dim`.
+
+    Examples
+    --------
+    >>> from nearwood.spatial import KDTree
+    >>> root = KDTree([[0], [1], [8]], leafsize=2).tree
+    >>> root.less.children, root.greater.children
+    (2, 1)
+    """
+
     def __init__(self, view: cKDTreeNode) -> None:
         self._node, self.children = view, view.children
         self.split_dim, self.split = view.split_dim, view.split
 
     @functools.cached_property
     def less(self) -> node:
+        """The child on the low side of `split`."""
         return wrapped(self._node.lesser)
 
     @functools.cached_property
     def greater(self) -> node:
+        """The child on the high side of `split`."""
         return wrapped(self._node.greater)
 
 

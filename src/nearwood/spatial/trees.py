@@ -1,4 +1,9 @@
-"""`cKDTree` and `KDTree`: each method translates its arguments, asks the engine, and converts."""
+"""`cKDTree` and `KDTree`: each method translates its arguments, asks the engine, and converts.
+
+Private names here begin with two underscores, so that a subclass is free to use any of its own.
+"""
+
+from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
 
 import copy
 import functools
@@ -12,7 +17,7 @@ from .._base import inputs
 from .._base.types import Array
 from ..metrics import Minkowski
 from ..tree import KDTree as NativeTree
-from . import arguments, containers, nodes
+from . import arguments, containers, nodes, ranks
 from .engine import Engine
 
 _MOST_NORMS = 16
@@ -46,8 +51,6 @@ class cKDTree:
     (0.5, 4)
     """
 
-    _index_type: Any = int  # of the one neighbour of one point
-
     def __init__(
         self,
         data: ArrayLike,
@@ -62,14 +65,14 @@ class cKDTree:
             raise ValueError(f"data must be of shape (n, m), not {rows.shape}")
         self.data = np.array(rows, np.float64, order="C", copy=True if copy_data else None)
         self.n, self.m = rows.shape
-        self.leafsize = arguments.whole_number(leafsize, "leafsize")
+        self.leafsize = arguments.leaf_size(leafsize)
         self.boxsize = None if boxsize is None else arguments.box(boxsize, self.data)
         period = None if self.boxsize is None else arguments.period(self.boxsize)
         try:
-            self._engine = Engine(self.data, period)
+            self.__engine = Engine(self.data, period)
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
-        self._norms: dict[float, Engine] = {}
+        self.__norms: dict[float, Engine] = {}
 
     def query(
         self,
@@ -100,30 +103,41 @@ class cKDTree:
         -------
         distances, indices
             Shaped `(..., k)`, or `(...)` for `k=1`; `inf` and `n` where there is no neighbour.
+
+        Examples
+        --------
+        >>> cKDTree([[0], [1], [5]]).query([0], k=[1, 3])
+        (array([0., 5.]), array([0, 2]))
         """
-        engine, x = self._measuring(p, eps), arguments.queries(x, self.m)
+        engine, x = self.__measuring(p, eps), arguments.queries(x, self.m)
         columns = None
         if type(k) is not int and not (np.isscalar(k) or getattr(k, "ndim", None) == 0):
             columns = arguments.ranks(k, self.n)
         count = arguments.whole_number(k, "k") if columns is None else int(columns.max()) + 1
         reach = arguments.below(distance_upper_bound)
+        threads, eps = arguments.workers(workers), arguments.scalar(eps, "eps") or 0
         try:
-            distances, indices = engine.query(
-                x, count, max_distance=reach, eps=eps or 0, workers=arguments.workers(workers)
-            )
+            if columns is None:
+                distances, indices = engine.query(
+                    x, count, max_distance=reach, eps=eps, workers=threads
+                )
+            else:
+                search = functools.partial(
+                    engine.query, max_distance=reach, eps=eps, workers=threads
+                )
+                distances, indices = ranks.pick(search, x, columns)
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
         if distance_upper_bound == 0:
             distances[:], indices[:] = math.inf, self.n
         elif reach < math.inf or count > self.n:
             np.minimum(indices, self.n, out=indices)
-        if columns is not None:
-            return distances.take(columns, axis=-1), indices.take(columns, axis=-1)
-        if count > 1:
+        if count > 1 or columns is not None:
             return distances, indices
         if x.ndim > 1:
             return distances[..., 0], indices[..., 0]
-        return distances.item(), self._index_type(indices.item())
+        # SciPy's two classes differ in the type of a lone index.
+        return distances.item(), indices[0] if isinstance(self, KDTree) else indices.item()
 
     def query_ball_point(
         self,
@@ -149,13 +163,22 @@ class cKDTree:
             Whether each list ascends. By default those of a batch do.
         return_length : bool
             Give the lengths of the lists instead.
+
+        Returns
+        -------
+        list of int, or an object array of shape (...) that holds such lists
+
+        Examples
+        --------
+        >>> cKDTree([[0], [1], [5]]).query_ball_point([[1], [4]], 1).tolist()
+        [[0, 1], [2]]
         """
-        engine, x = self._measuring(p, eps), arguments.queries(x, self.m)
+        engine, x = self.__measuring(p, eps), arguments.queries(x, self.m)
         sort = x.ndim > 1 if return_sorted is None else return_sorted
         threads = arguments.workers(workers)
         try:
             if x.ndim == 1:
-                return engine.ball(x, arguments.distance(r, "r"), sort, return_length)
+                return engine.ball(x, arguments.radius_of_one(r), sort, return_length)
             if return_length:
                 return engine.count_radius(x, r, workers=threads)
             matches = engine.query_radius(x, r, sort=sort, distances=False, workers=threads)
@@ -164,23 +187,60 @@ class cKDTree:
         return containers.array_of_lists(matches, x.shape[:-1])
 
     def query_ball_tree(
-        self, other: "cKDTree", r: float, p: float = 2.0, eps: float = 0.0
+        self, other: cKDTree, r: float, p: float = 2.0, eps: float = 0.0
     ) -> list[list[int]]:
-        """For each point, the ascending indices of the points of `other` at most `r` away."""
-        theirs, r = self._comparable(other)._measuring(p, eps), arguments.distance(r, "r")
-        return containers.lists(theirs.query_radius(self._points(), r, sort=True, distances=False))
+        """For each point, the points of `other` that are at most `r` away.
+
+        Parameters
+        ----------
+        other : cKDTree or KDTree
+            A tree from `nearwood.spatial`.
+        r : float
+        p, eps
+            As in `query_ball_point`.
+
+        Returns
+        -------
+        list of lists of int
+            For each of this tree's points, ascending indices into `other`.
+
+        Examples
+        --------
+        >>> cKDTree([[0], [5]]).query_ball_tree(cKDTree([[1], [-1]]), 1)
+        [[0, 1], []]
+        """
+        theirs, r = self.__comparable(other).__measuring(p, eps), arguments.distance(r, "r")
+        return containers.lists(theirs.query_radius(self.__points(), r, sort=True, distances=False))
 
     def query_pairs(
         self, r: float, p: float = 2.0, eps: float = 0.0, output_type: str = "set"
     ) -> Any:
-        """The pairs `(i, j)`, with `i < j`, at most `r` apart, as a "set" or an "ndarray"."""
+        """The pairs of points that are at most `r` apart.
+
+        Parameters
+        ----------
+        r : float
+        p, eps
+            As in `query_ball_point`.
+        output_type : {"set", "ndarray"}
+
+        Returns
+        -------
+        set of tuples, or an array of shape (pairs, 2)
+            Each pair once, as `(i, j)` with `i < j`.
+
+        Examples
+        --------
+        >>> cKDTree([[0], [1], [5]]).query_pairs(2)
+        {(0, 1)}
+        """
         is_set = inputs.choice(output_type, "output_type", ("set", "ndarray")) == "set"
-        pairs = self._measuring(p, eps).pairs(arguments.distance(r, "r"), distances=False)
+        pairs = self.__measuring(p, eps).pairs(arguments.distance(r, "r"), distances=False)
         return containers.pair_set(pairs, self.n) if is_set else containers.pair_array(pairs)
 
     def count_neighbors(
         self,
-        other: "cKDTree",
+        other: cKDTree,
         r: ArrayLike,
         p: float = 2.0,
         weights: Any = None,
@@ -190,14 +250,28 @@ class cKDTree:
 
         Parameters
         ----------
+        other : cKDTree or KDTree
+            A tree from `nearwood.spatial`, which may be this one.
         r : float or one-dimensional array-like
+        p : float
+            As in `query`.
         weights : tuple of two arrays, optional
             A weight for each point of either tree, or `None` for ones. A pair counts as the
             product. One array will do if `other` is this tree.
         cumulative : bool
             If false, count only the pairs beyond the radius before; `r` must then ascend.
+
+        Returns
+        -------
+        number, or an array shaped like `r`
+            Integers, or floats if there are `weights`.
+
+        Examples
+        --------
+        >>> cKDTree([[0], [5]]).count_neighbors(cKDTree([[1], [2]]), [1, 3])
+        array([1, 3])
         """
-        ours, theirs = self._measuring(p), self._comparable(other)._measuring(p)
+        ours, theirs = self.__measuring(p), self.__comparable(other).__measuring(p)
         given = inputs.reals(r, "r")
         if given.ndim > 1:
             raise ValueError(f"r must be one number or one-dimensional, not of shape {given.shape}")
@@ -215,77 +289,95 @@ class cKDTree:
         return totals if given.ndim else totals.item() if sides is None else totals[0]
 
     def sparse_distance_matrix(
-        self, other: "cKDTree", max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
+        self, other: cKDTree, max_distance: float, p: float = 2.0, output_type: str = "dok_matrix"
     ) -> Any:
         """The distances of at most `max_distance` from this tree's points to those of `other`.
 
-        `output_type` is "dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", or
-        "ndarray" for records with the fields `i`, `j` and `v`.
+        Parameters
+        ----------
+        other : cKDTree or KDTree
+            A tree from `nearwood.spatial`.
+        max_distance : float
+        p : float
+            As in `query`.
+        output_type : {"dok_matrix", "coo_matrix", "dok_array", "coo_array", "dict", "ndarray"}
+            "ndarray" gives records with the fields `i`, `j` and `v`.
+
+        Returns
+        -------
+        sparse matrix of shape (n, other.n), dict or array
+            Distances of 0 are stored.
+
+        Examples
+        --------
+        >>> cKDTree([[0], [5]]).sparse_distance_matrix(cKDTree([[1]]), 2, output_type="dict")
+        {(0, 0): 1.0}
         """
         inputs.choice(output_type, "output_type", containers.MATRIX_TYPES)
-        ours, theirs = self._measuring(p), self._comparable(other)._measuring(p)
+        ours, theirs = self.__measuring(p), self.__comparable(other).__measuring(p)
         pairs = ours.pairs(arguments.distance(max_distance, "max_distance"), theirs)
         return containers.matrix(pairs, (self.n, other.n), output_type)
 
     @functools.cached_property
     def mins(self) -> Array:
         """The lowest coordinate on each axis."""
-        return self._points().min(axis=0) if self.n else np.zeros(self.m)
+        return self.__points().min(axis=0) if self.n else np.zeros(self.m)
 
     @functools.cached_property
     def maxes(self) -> Array:
         """The highest coordinate on each axis."""
-        return self._points().max(axis=0) if self.n else np.zeros(self.m)
+        return self.__points().max(axis=0) if self.n else np.zeros(self.m)
 
     @property
     def tree(self) -> Any:
         """The root node."""
-        return self._root
+        return self.__root
 
     @functools.cached_property
     def indices(self) -> Array:
         """The points in the order of the leaves of `tree`."""
-        return self._root.indices
+        return self.__root.indices
 
     @property
     def size(self) -> int:
         """The number of nodes in `tree`."""
-        return max(2 * self._shown.leaves - 1, 1)
+        return max(2 * self.__shown.leaves - 1, 1)
 
     @functools.cached_property
-    def _shown(self) -> NativeTree:
+    def __shown(self) -> NativeTree:
         """The tree that nodes show. It has the caller's leaf size, which would slow searches."""
-        return NativeTree(self._points(), leaf_size=self.leafsize, workers=1)
+        return NativeTree(self.__points(), leaf_size=self.leafsize, workers=1)
 
     @functools.cached_property
-    def _root(self) -> nodes.cKDTreeNode:
-        return nodes.cKDTreeNode(self._shown, self._shown.root)
+    def __root(self) -> nodes.cKDTreeNode:
+        return nodes.cKDTreeNode(self.__shown, self.__shown.root)
 
-    def _points(self) -> Array:
+    def __points(self) -> Array:
         """The points as they were at the build, which `data` may no longer be."""
-        return self._engine.points[:]
+        return self.__engine.points[:]
 
-    def _measuring(self, p: float, eps: float = 0.0) -> Engine:
+    def __measuring(self, p: float, eps: float = 0.0) -> Engine:
         """The engine for a norm. All share one set of arrays. `eps` is only checked."""
         if eps != 0:
-            inputs.eps(eps)
+            inputs.eps(arguments.scalar(eps, "eps"))
         if p == 2:
-            return self._engine
-        engine = self._norms.get(p)
+            return self.__engine
+        p = arguments.scalar(p, "p")
+        engine = self.__norms.get(p)
         if engine is None:
-            engine = copy.copy(self._engine)
+            engine = copy.copy(self.__engine)
             engine.metric = Minkowski(p)
-            if len(self._norms) < _MOST_NORMS:
-                self._norms[p] = engine
+            if len(self.__norms) < _MOST_NORMS:
+                self.__norms[p] = engine
         return engine
 
-    def _comparable(self, other: "cKDTree") -> "cKDTree":
+    def __comparable(self, other: cKDTree) -> cKDTree:
         if not isinstance(other, cKDTree):
             kind = f"{type(other).__module__}.{type(other).__name__}"
             raise TypeError(f"other must be a tree from nearwood.spatial, not a {kind}")
         if other.m != self.m:
             raise ValueError(f"other has {other.m} dimensions, and this tree has {self.m}")
-        if other._engine.period != self._engine.period:
+        if other.__engine.period != self.__engine.period:
             raise ValueError(f"other has the boxsize {other.boxsize}, and this tree {self.boxsize}")
         return other
 
@@ -294,11 +386,19 @@ class KDTree(cKDTree):
     """A k-d tree with the interface of `scipy.spatial.KDTree`.
 
     It differs from `cKDTree` in the default `leafsize` and in the classes of its nodes.
+
+    Parameters
+    ----------
+    data, leafsize, compact_nodes, copy_data, balanced_tree, boxsize
+        As for `cKDTree`.
+
+    Examples
+    --------
+    >>> KDTree([(2, 3), (5, 4), (9, 6)]).query([(5, 3), (9, 8)])
+    (array([1., 2.]), array([1, 2]))
     """
 
     node, leafnode, innernode = nodes.node, nodes.leafnode, nodes.innernode
-
-    _index_type = np.intp
 
     def __init__(
         self,
@@ -314,4 +414,4 @@ class KDTree(cKDTree):
     @functools.cached_property
     def tree(self) -> Any:
         """The root node: a `KDTree.innernode` or a `KDTree.leafnode`."""
-        return nodes.wrapped(self._root)
+        return nodes.wrapped(super().tree)
