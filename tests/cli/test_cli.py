@@ -97,6 +97,24 @@ def test_geographic_metric_reads_other_names(cli, header):
     assert found[0, 3] == pytest.approx(22_239, abs=1)
 
 
+@pytest.mark.parametrize("columns", ["Länge,Breite", "Breite,Länge"])
+def test_the_status_line_names_the_latitude(cli, columns):
+    write("orte.csv", "Länge,Breite\n10,60\n11,60\n")
+    found = cli.numbers(f"query orte.csv -k 1 --metric geographic --columns {columns}")
+    assert found[0, 3] == pytest.approx(55_597, abs=1)
+    assert "Breite is the latitude" in cli.remarks
+
+
+@pytest.mark.parametrize("columns", ["", "--columns ra,dec", "--columns dec,ra"])
+def test_ra_and_dec_choose_the_sky(cli, columns):
+    write("stars.csv", "dec,ra_error,ra\n60,1,40\n60,1,41\n")
+    write("seen.csv", "RAJ2000,DEJ2000\n40.001,60\n")
+    found = cli.rows(f"query stars.csv seen.csv --radius 2arcsec {columns}")
+    assert [float(row["distance"]) * 3600 for row in found] == [pytest.approx(1.8)]
+    assert "metric sky, in degrees; dec is the declination" in cli.remarks
+    assert "latitude" in cli.refusal(f"query stars.csv --radius 2km {columns}")
+
+
 def test_bad_rows_are_numbered_as_in_the_file(cli, small_pieces):
     write("good.csv", "lat,lon\n1,2\n")
     write("bad.csv", "lat,lon\n,\n" + "1,2\n" * 50 + ",\n120,3\n")

@@ -67,7 +67,8 @@ def query(
     k
         How many neighbours.
     radius
-        Every row at most this far away. For latitude and longitude: 500m, 25km, 3mi.
+        Every row at most this far away. For latitude and longitude: 500m, 25km, 3mi. For RA and
+        Dec: 0.5deg, 2arcmin, 1arcsec.
     keep
         Columns of the matched row to add, as a,b,c.
     keep_query

@@ -6,11 +6,10 @@ import unicodedata
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 
+from .._base import axes
 from . import options
 from .messages import counted, listed, pastable
 
-_LATITUDE = frozenset({"lat", "latitude"})
-_LONGITUDE = frozenset({"lon", "lng", "long", "longitude"})
 _PASTABLE = 100
 _ROW_NUMBER = re.compile(r"|Unnamed: 0|__index_level_0__")  # as R and pandas write it
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?|na|nan|n/a|null")
@@ -47,6 +46,12 @@ class Header:
 
     def among(self, keys: Set[str]) -> int | None:
         return self._only(sorted(at for own in keys for at in self._by_key.get(own, [])))
+
+    def angle(self, role: axes.Role) -> int | None:
+        """The column that is plainly named as this angle: lat or Latitude, but not pickup_lat."""
+        return self._only(
+            [at for at, name in enumerate(self.names) if axes.plain_role(name) is role]
+        )
 
     @functools.cached_property
     def _by_key(self) -> dict[str, list[int]]:
@@ -91,7 +96,7 @@ class Choice:
 def choose(
     header: Header, columns: str | None, metric: str | None, label: int | None = None
 ) -> Choice:
-    """The coordinates that --columns and --metric ask for, latitude before longitude."""
+    """The coordinates that --columns and --metric ask for; angles in their metric's order."""
     if columns is None and not header.is_array:
         positions = _conventional(header, metric, label)
     elif columns is None or (key(columns) == "all" and header.search("all") is None):
@@ -101,16 +106,16 @@ def choose(
     _check(header, positions)
     if label in positions:
         raise ValueError(f'"{header.names[label]}" cannot be both the label and a coordinate')
-    roles = [_role(header.names[at]) for at in positions]
-    metric = metric or ("geographic" if sorted(roles) == ["lat", "lon"] else "euclidean")
-    if metric == "geographic":
-        if len(positions) != 2:
-            chosen = listed(header.names[at] for at in positions)
+    chosen = tuple(header.names[at] for at in positions)
+    metric = metric or (len(chosen) == 2 and axes.metric_for(chosen)) or "euclidean"
+    if metric in axes.ORDER:
+        if len(chosen) != 2:
+            first, second = (role.value for role in axes.ORDER[metric])
             raise ValueError(
-                f"--metric geographic takes a latitude and a longitude, not {chosen}; "
+                f"--metric {metric} takes a {first} and a {second}, not {listed(chosen)}; "
                 "name the two with --columns"
             )
-        if roles[0] in ("lon", "x") or roles[1] in ("lat", "y"):
+        if axes.contradict(chosen, metric):
             positions.reverse()
     return Choice(positions, metric)
 
@@ -140,17 +145,19 @@ def match(
 
 
 def _counterpart(header: Header, name: str) -> int:
-    for synonyms in (_LATITUDE, _LONGITUDE):
-        is_other_word = key(name) in synonyms and header.search(name) is None
-        if is_other_word and (found := header.among(synonyms)) is not None:
-            return found
+    role = axes.plain_role(name)
+    if role and header.search(name) is None and (found := header.angle(role)) is not None:
+        return found
     return header.find(name, "; choose coordinates with --columns, or its own with --query-columns")
 
 
 def _conventional(header: Header, metric: str | None, label: int | None) -> list[int]:
-    plane, globe = [frozenset("x"), frozenset("y")], [_LATITUDE, _LONGITUDE]
-    for axes in (globe, plane) if metric == "geographic" else ([*plane, frozenset("z")], globe):
-        found = [header.among(spellings) for spellings in axes]
+    # The names that go with the metric come first. Looking for a name may fail, so do it lazily.
+    for kind in dict.fromkeys([metric if metric in axes.ORDER else "plane", "plane", *axes.ORDER]):
+        if kind == "plane":
+            found = [header.among({name}) for name in ("xy" if metric in axes.ORDER else "xyz")]
+        else:
+            found = [header.angle(role) for role in axes.ORDER[kind]]
         if None not in found[:2]:
             return [at for at in found if at is not None and at != label]
     numeric = [header.names[at] for at in _all_numeric(header, label)]
@@ -160,7 +167,7 @@ def _conventional(header: Header, metric: str | None, label: int | None) -> list
             f"take its {len(numeric):,} numeric ones with {header.flag}columns all, or name some"
         )
     raise ValueError(
-        f"{header.file} has no columns called x and y, or latitude and longitude"
+        f"{header.file} has no columns called x and y, or latitude and longitude, or RA and Dec"
         f"{header.doubt()}; {advice}"
     )
 
@@ -190,9 +197,3 @@ def _check(header: Header, positions: list[int]) -> None:
 def key(name: str) -> str:
     """A name without what is typed one way today and another tomorrow."""
     return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split()).casefold()
-
-
-def _role(name: str) -> str:
-    """What a name such as pickup_longitude or decimalLatitude says about its axis."""
-    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+", name)}
-    return "lat" if words & _LATITUDE else "lon" if words & _LONGITUDE else key(name)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-Metric = Literal["euclidean", "manhattan", "chebyshev", "cosine", "geographic"]
+Metric = Literal["euclidean", "manhattan", "chebyshev", "cosine", "geographic", "sky"]
 
 _COLUMNS = Group("Coordinates", sort_key=1)
 _TEXT = Group("Reading text files", sort_key=2)
@@ -52,7 +52,7 @@ class QueryDialect:
     Parameters
     ----------
     query_columns
-        Its coordinates, if they have other names: in the same order, but latitude first.
+        Its coordinates, if they have other names: in the same order, but latitude or RA first.
     query_header
         As --header.
     query_delimiter
@@ -85,9 +85,11 @@ class Source:
     Parameters
     ----------
     columns
-        As a,b,c, or "all" for every numeric one but the label. By default x,y(,z) or lat,lon.
+        As a,b,c, or "all" for every numeric one but the label. By default x,y(,z), lat,lon or
+        ra,dec.
     metric
-        By default euclidean, but geographic (in metres) for latitude and longitude.
+        By default euclidean, but geographic (metres) for lat and lon, and sky (degrees) for RA
+        and Dec.
     scale
         Standardise each coordinate by the first file's mean and standard deviation.
     workers

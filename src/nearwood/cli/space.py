@@ -9,11 +9,17 @@ from pathlib import Path
 
 import numpy as np
 
+from .._base import axes
 from .._base.inputs import BadRowError
 from .._base.types import Array
 from .messages import listed
 
-_METRES = {"m": 1.0, "km": 1000.0, "mi": 1609.344, "ft": 0.3048, "nmi": 1852.0}
+# For each metric that has a unit, the units that a radius may come in, as multiples of it.
+_UNITS = {
+    "geographic": {"m": 1.0, "km": 1000.0, "mi": 1609.344, "ft": 0.3048, "nmi": 1852.0},
+    "sky": {"deg": 1.0, "arcmin": 1 / 60, "arcsec": 1 / 3600},
+}
+_METRIC_OF_UNIT = {unit: metric for metric, units in _UNITS.items() for unit in units}
 
 
 @dataclass(frozen=True)
@@ -28,15 +34,19 @@ class Space:
     deviations: list[float] | None = None
 
     def __str__(self) -> str:
-        unit = ", in metres" if self.metric == "geographic" else ""
+        unit = ""
+        if self.metric == "geographic":
+            unit = f", in metres; {listed(self.columns[:1])} is the latitude"
+        elif self.metric == "sky":
+            unit = f", in degrees; {listed(self.columns[1:])} is the declination"
         scaling = ", standardised" if self.means else ""
         return f"columns {listed(self.columns)}{scaling}; metric {self.metric}{unit}"
 
     def standardised(self, means: Array, deviations: Array) -> "Space":
         """A column that does not vary, but for rounding, is not stretched."""
-        if self.metric == "geographic":
+        if self.metric in axes.ORDER:
             raise ValueError(
-                "--scale would bend latitude and longitude; drop it, or pass --metric euclidean"
+                f"--scale would bend {_angles(self.metric)}; drop it, or pass --metric euclidean"
             )
         varies = deviations > 4 * np.spacing(np.abs(means))
         return replace(
@@ -50,20 +60,25 @@ class Space:
 
     def radius(self, text: str) -> float:
         """The value of --radius."""
-        parts = re.fullmatch(rf"(.*?)\s*({'|'.join(_METRES)})?", text.strip().lower(), re.DOTALL)
+        pattern = rf"(.*?)\s*({'|'.join(_METRIC_OF_UNIT)})?"
+        parts = re.fullmatch(pattern, text.strip().lower(), re.DOTALL)
         assert parts
         number, unit = parts.groups()
-        if unit and self.metric != "geographic":
+        if unit and self.metric != _METRIC_OF_UNIT[unit]:
             raise ValueError(
-                f"--radius {text}: a unit needs latitude and longitude; "
+                f"--radius {text}: {unit} is a unit that needs {_angles(_METRIC_OF_UNIT[unit])}; "
                 "give a plain number, in the units of the coordinates"
             )
         radius = math.nan
         with contextlib.suppress(ValueError):
-            radius = float(number) * _METRES.get(unit, 1.0)
+            radius = float(number) * (_UNITS[self.metric][unit] if unit else 1.0)
         if not radius >= 0:
             raise ValueError(f"--radius must be a distance such as 0.5 or 25km, not {text!r}")
         return radius
+
+
+def _angles(metric: str) -> str:
+    return " and ".join(role.value for role in axes.ORDER[metric])
 
 
 @contextlib.contextmanager
