@@ -15,6 +15,7 @@ import pint
 import polars as pl
 import pyarrow as pa
 import pytest
+from astropy.utils.masked import Masked
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -217,6 +218,12 @@ def test_times_are_not_taken_for_numbers(form, zone, tmp_path):
     assert nearwood.load(tmp_path / "tree").values[:, 0].tolist() == times
 
 
+@pytest.mark.parametrize("form", [form for form in FRAMES if form != "pandas objects"])
+def test_a_frame_of_booleans_stays_boolean(form):
+    flags = FRAMES[form]({"a": [True, False, True], "b": [False, False, True]})
+    assert KDTree(LINE, flags).values.dtype == np.bool_
+
+
 def test_polars_keeps_its_nanoseconds():
     times = np.array([1, 2, 3], "M8[ns]")
     assert list(KDTree(LINE, pl.DataFrame({"t": times, "n": [1, 2, 3]})).values[:, 0]) == [*times]
@@ -344,7 +351,11 @@ def test_lazy_frames():
 # Masks and units
 
 
-@pytest.mark.parametrize("row", [np.ma.masked_equal([3, -9999], -9999), [3, np.ma.masked]])
+@pytest.mark.parametrize(
+    "row",
+    [np.ma.masked_equal([3, -9999], -9999), [3, np.ma.masked], Masked([3, -9999], [False, True])],
+    ids=type,
+)
 def test_a_mask_in_a_later_row_is_seen(row):
     rows = [[1, 2], row]
     for call in (lambda: KDTree(rows), lambda: KDTree(LINE[:2], rows)):

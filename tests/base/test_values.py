@@ -99,6 +99,7 @@ def test_items_are_typed_only_if_that_changes_none(items, kind):
         (pd.DataFrame({"id": [BIG, 1], "mass": [0.5, 1.5]}), [[BIG, 0.5], [1, 1.5]]),
         (pd.DataFrame({"id": [7], "name": ["a"]}), [[7, "a"]]),
         (pa.array([BIG, None]), [BIG, None]),
+        (pd.MultiIndex.from_tuples([("a", 1), ("b", 2)]), [("a", 1), ("b", 2)]),
     ],
 )
 def test_columns_and_frames_go_by_position_unrounded(column, items):
@@ -128,6 +129,7 @@ def test_columns_and_frames_go_by_position_unrounded(column, items):
         (np.array([1], "M8[D]"), np.array([1], "M8[s]"), "M8[s]"),
         (np.array(["3000"], "M8[D]"), np.array([1], "M8[ns]"), object),
         (np.array([1], "M8[ns]"), ["never"], object),
+        (np.array([1], "M8[ns]"), [None], object),
         (np.array([1], ">i4"), np.array([2], "<i4"), np.int32),
     ],
 )

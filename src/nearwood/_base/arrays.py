@@ -51,8 +51,8 @@ def unwrapped(data: Any, name: str) -> Any:
     if type(data) in _PLAIN:
         return data
     refuse_units(data, name)
-    if isinstance(data, np.ma.MaskedArray):
-        refuse_rows(np.ma.getmaskarray(data), name, "has a masked cell")
+    if isinstance(data, np.ndarray):
+        refuse_rows(np.asarray(np.ma.getmask(data)), name, "has a masked cell")
         return np.asarray(data)
     table = frames.opened(data, name)
     if table is None:
@@ -111,13 +111,14 @@ def _reals_from_frame(frame: Any, name: str) -> Array:
     """Column by column, because a frame's own conversion rounds integers and counts times."""
     if (floats := frames.floats_of(frame)) is not None:
         return floats
-    columns = [frames.array_of(column, name) for column in frame.iter_columns()]
+    series = list(frame.iter_columns())
+    columns = [frames.array_of(column, name) for column in series]
     are_numbers = [column.ndim == 1 and column.dtype.kind in "biuf" for column in columns]
     is_single = all(are_numbers) and np.result_type(*{c.dtype for c in columns}) == _FLOAT32
     rows = np.empty(frame.shape, _FLOAT32 if is_single else _FLOAT64, order="F")
     errors = []
     for axis, column in enumerate(columns):
-        cells = column if are_numbers[axis] else frames.objects_of(frame[:, axis], name)
+        cells = column if are_numbers[axis] else frames.objects_of(series[axis], name)
         try:
             rows[:, axis] = reals(cells, name)
         except BadRowError as error:

@@ -4,6 +4,7 @@ This is the only module that knows those libraries. Narwhals is imported when so
 that may be a frame, so arrays, lists and numbers never wait for it.
 """
 
+import numbers
 import sys
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from .types import EXACT_INTEGERS, Array, Columns, objects
 
-_NEVER_FRAMES = (np.ndarray, list, tuple, float, int, str, np.generic, range, type(None))
+_NEVER_FRAMES = (np.ndarray, list, tuple, type(None), float, str, np.generic, range, numbers.Number)
 
 
 def _narwhals() -> Any:
@@ -37,7 +38,9 @@ def _readable(data: Any) -> Any:
     pandas, arrow = known.get_pandas(), known.get_pyarrow()
     if is_dask(data):
         data = data.compute()
-    if pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
+    if pandas and isinstance(data, pandas.Index):
+        return pandas.Series(data.to_flat_index())
+    if pandas and isinstance(data, pandas.api.extensions.ExtensionArray):
         return pandas.Series(data)
     if known.is_pandas_like_dataframe(data) and not data.columns.is_unique:
         return data.set_axis(range(data.shape[1]), axis="columns")

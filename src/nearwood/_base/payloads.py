@@ -67,8 +67,7 @@ def _refuse_hidden(data: Any) -> None:
                     raise BadRowError("values", row, error.problem) from None
         return
     arrays.refuse_units(data, "values")
-    if isinstance(data, np.ma.MaskedArray):
-        mask = np.ma.getmaskarray(data)
+    if isinstance(data, np.ndarray) and (mask := np.ma.getmask(data)) is not np.ma.nomask:
         is_masked = mask != np.zeros((), mask.dtype)  # a record has a mask for each field
         refuse_rows(np.asarray(is_masked.any(tuple(range(1, mask.ndim)))), "values", "is masked")
 
@@ -99,7 +98,7 @@ def _cells(row: Any) -> Any:
 
 
 def _as_times(items: Array, like: np.dtype[Any]) -> Array:
-    """Time objects as NumPy times, to join some of dtype `like`; unchanged if one is no such."""
+    """Time objects as NumPy times, to join some of dtype `like`; unchanged if any is no time."""
     times = [_as_time(item, like) for item in items.flat]
     if not times or any(time is None for time in times):
         return items
@@ -111,7 +110,7 @@ def _as_times(items: Array, like: np.dtype[Any]) -> Array:
 
 
 def _as_time(item: Any, like: np.dtype[Any]) -> Any:
-    if frames.is_null(item):
+    if item is not None and frames.is_null(item):  # `None` is a value in its own right
         return np.array("NaT", like)[()]
     if isinstance(item, np.datetime64 | np.timedelta64):
         return item
@@ -178,7 +177,7 @@ def _holds_integers(floats: Array, items: list[Any]) -> bool:
 def common_dtype(parts: Sequence[Array]) -> np.dtype[Any]:
     """A dtype that holds all the parts' entries as they are. The first is the tree's so far."""
     kinds = {part.dtype.kind for part in parts}
-    if not (kinds <= set("iuf") or (len(kinds) == 1 and kinds <= set("cUSmM"))):
+    if not (kinds <= set("iuf") or (len(kinds) == 1 and kinds <= set("bcUSmM"))):
         return np.dtype(object)
     try:
         dtype = np.result_type(*parts)

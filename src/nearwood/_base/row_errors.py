@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-from .inputs import BadRowError
+from .errors import BadRowError
 
 
 @contextlib.contextmanager

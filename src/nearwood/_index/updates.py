@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base import inputs, labels, payloads
+from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..metrics import Metric
 from . import static
@@ -110,11 +111,8 @@ def with_metric(snapshot: Snapshot, metric: Metric, workers: int) -> Snapshot:
     if segments and not metric.embeds_like(snapshot.plan.metric):
         if segments[0].static.is_borrowed:
             _check_borrowable(metric)
-        try:
+        with renumbered(lambda row: snapshot.indices()[row]):
             segments = (Segment.build([segment.contents() for segment in segments], plan, workers),)
-        except inputs.BadRowError as error:
-            index = int(snapshot.indices()[error.row])
-            raise inputs.BadRowError("points", index, error.problem) from None
     return _checked(Snapshot(plan, segments, snapshot.next_index, snapshot.no_values))
 
 

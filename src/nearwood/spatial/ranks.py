@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._base import inputs, memory
+from .._base import memory
+from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..results import Neighbors
 
@@ -25,8 +26,6 @@ def pick(search: Callable[[Array, int], Neighbors], x: Array, columns: Array) ->
     rows, distances, indices = x.reshape(count, -1), np.empty(shape), np.empty(shape, np.int64)
     for start in range(0, count, size):
         slab = slice(start, start + size)
-        try:
+        with renumbered(start):
             distances[slab], indices[slab] = pick(search, rows[slab], columns)
-        except inputs.BadRowError as error:
-            raise inputs.BadRowError(error.name, start + error.row, error.problem) from None
     return Neighbors(distances.reshape(*x.shape[:-1], -1), indices.reshape(*x.shape[:-1], -1))
