@@ -3,6 +3,7 @@
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import merges
 import numpy as np
 import oracle
 import pandas as pd
@@ -210,6 +211,108 @@ def test_chunks_that_change_their_length_are_refused(rng):
     block = dask.delayed(lambda: rng.random((next(lengths), 2)))()
     with pytest.raises(ValueError, match="has 90 rows, not 100"):
         DistributedKDTree(da.from_delayed(block, (np.nan, 2), float))
+
+
+def reordered_each_time(array, rows, rng):
+    """A Dask array whose blocks keep their lengths, but not the order of their rows."""
+    return chunked(array, rows).map_blocks(rng.permutation, meta=array[:0])
+
+
+@pytest.mark.parametrize("unsteady", ["points", "values", "both"])
+def test_points_or_values_in_a_changing_order_are_refused(unsteady, rng):
+    table = np.column_stack([rng.random((400, 2)), np.arange(400)])
+    steady, changing = chunked(table, 100), reordered_each_time(table, 100, rng)
+    points = (steady if unsteady == "values" else changing)[:, :2]
+    values = (steady if unsteady == "points" else changing)[:, 2]
+    with pytest.raises(ValueError, match=r"another order.*persist"):
+        DistributedKDTree(points, values)
+
+
+def test_text_labels_in_a_changing_order_are_refused(rng):
+    names = np.array([f"tree {at}" for at in range(100)], object)
+    with pytest.raises(ValueError, match=r"values: .*another order"):
+        DistributedKDTree(rng.random((100, 2)), reordered_each_time(names, 50, rng))
+
+
+def test_queries_or_radii_in_a_changing_order_are_refused(monkeypatch, rng):
+    many, x, radii = both(rng.random((300, 2)))[0], rng.random((200, 2)), rng.random(200)
+    with pytest.raises(ValueError, match=r"x: .*another order"):
+        many.count_radius(reordered_each_time(x, 50, rng), radii).compute()
+    with pytest.raises(ValueError, match=r"r: .*another order"):
+        many.count_radius(x, reordered_each_time(radii, 50, rng)).compute()
+    monkeypatch.setattr(jobs, "TASK_BYTES", 5000)
+    with pytest.raises(ValueError, match=r"x: .*another order"):
+        many.query(reordered_each_time(x, 50, rng)).indices.compute()
+
+
+@pytest.mark.parametrize("scheduler", ["sync", "threads"])
+@pytest.mark.parametrize("method", ["disk", "tasks"])
+def test_a_merge_keeps_points_with_values_and_queries_with_radii(method, scheduler, rng):
+    with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": method}):
+        merges.check(rng)
+
+
+def test_columns_of_different_shuffles_are_refused(rng):
+    table, merged = merges.example(rng)
+    for points, values in (
+        (merged[["x", "y"]], table["label"]),
+        (table[["x", "y"]].to_numpy(), merged["label"]),
+        (merged[["x", "y"]].to_dask_array(), merged["label"].to_dask_array()),
+        (merged.sort_values("x")[["x", "y"]], merged["label"]),
+    ):
+        with pytest.raises(ValueError, match=r"not come out of the same shuffle.*persist"):
+            DistributedKDTree(points, values)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_persisted_merge_gives_its_own_row_numbers(rng):
+    kept = merges.example(rng)[1].persist()
+    many, table = DistributedKDTree(kept[["x", "y"]], kept["label"]), kept.compute()
+    assert many.query(table[["x", "y"]]).indices.compute().ravel().tolist() == list(range(600))
+    assert many.classify(kept[["x", "y"]], 1).compute().tolist() == table["label"].tolist()
+
+
+@pytest.mark.parametrize(("left", "right"), [(0, 0), (3, 0), (0, 4), (3, 4)])
+def test_indexes_in_different_orders_are_refused(left, right, rng):
+    def parted(data, count):
+        return dd.from_pandas(data, npartitions=count, sort=False) if count else data
+
+    table = pd.DataFrame({"x": rng.random(60), "label": np.arange(60.0)})
+    points, labels = parted(table.sort_values("x")[["x"]], left), parted(table["label"], right)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        DistributedKDTree(points, labels)
+    many = DistributedKDTree(parted(table[["x"]], left), labels)
+    assert many.classify(table[["x"]], 1).compute().tolist() == list(range(60))
+    with pytest.raises(ValueError, match="same index in different orders"):
+        many.count_radius(points, labels)
+
+
+def test_degrees_are_not_taken_for_lengths(rng):
+    table = pd.DataFrame(80 * rng.random((200, 2)), columns=["ra", "dec"])
+    frame = dd.from_pandas(table, npartitions=2)
+    with pytest.raises(ValueError, match='metric="sky"'):
+        DistributedKDTree(frame)
+    with pytest.raises(ValueError, match='metric="geographic"'):
+        DistributedKDTree(table.to_numpy()).query(frame.rename(columns={"ra": "lat", "dec": "lon"}))
+    for metric in ("sky", "euclidean"):
+        many = DistributedKDTree(frame, metric=metric, partition_size=50)
+        assert_same(many.query(frame, 3), KDTree(table, metric=metric).query(table, 3))
+
+
+def test_large_labels_beside_a_null_stay_whole():
+    table = pd.DataFrame({"x": [0.0, 1, 2], "id": pd.array([2**60 + 1, None, 7], "Int64")})
+    frame = dd.from_pandas(table, chunksize=2)
+    votes = DistributedKDTree(frame[["x"]], frame["id"]).classify([[0], [2]], 1)
+    assert votes.compute().tolist() == [2**60 + 1, 7]
+
+
+def test_only_a_whole_set_can_be_too_tiny(rng):
+    points = 1e-140 * rng.random((500, 2))
+    with pytest.raises(ValueError, match="every coordinate is below 1e-130"):
+        both(points)
+    points[-1] = 1
+    many, one = both(points)
+    assert_same(many.query_self(3), one.query_self(3))
 
 
 def test_the_tree_owns_its_data(rng):

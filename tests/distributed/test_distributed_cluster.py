@@ -4,13 +4,13 @@ import contextlib
 import gc
 import logging
 import os
-import signal
 import socket
 from pathlib import Path
 
 import dask
 import dask.array as da
 import dask.dataframe as dd
+import merges
 import numpy as np
 import oracle
 import psutil
@@ -20,7 +20,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from pyarrow import parquet
 
 from nearwood import KDTree
-from nearwood.cli import main, shards
+from nearwood.cli import main, scheduler, shards
 from nearwood.distributed import DistributedKDTree, jobs
 
 
@@ -90,6 +90,21 @@ def test_pieces_are_spread_and_every_search_agrees(client, rng):
     np.testing.assert_array_equal(many.query_radius(x, 0.1)["index"].compute(), matches.indices)
 
 
+def test_a_merge_keeps_points_with_values_and_queries_with_radii(client, rng):
+    merges.check(rng)
+
+
+def test_lost_pieces_are_not_rebuilt_from_rows_in_another_order(client, tmp_path, rng):
+    points, path = rng.random((1000, 3)), tmp_path / "points.npy"
+    np.save(path, points)
+    tree = DistributedKDTree(da.from_delayed(dask.delayed(np.load)(path), points.shape, float))
+    np.save(path, points[::-1])
+    holders = {at for held in client.who_has(tree._forest.pieces).values() for at in held}
+    client.restart_workers(list(holders), timeout=60)
+    with pytest.raises(ValueError, match=r"points: .*another order"):
+        tree.query(points).indices.compute()
+
+
 def test_a_result_outlives_its_tree_and_inputs(client, rng):
     points, labels = rng.random((2000, 3)), rng.integers(3, size=2000)
     tree = DistributedKDTree(points, labels, partition_size=500)
@@ -121,7 +136,7 @@ def test_a_worker_is_killed_in_the_middle_of_a_query(client, tmp_path, rng):
                     Path(tmp_path, "died").touch(exist_ok=False)
                 except FileExistsError:
                     return
-                os.kill(os.getpid(), signal.SIGKILL)
+                psutil.Process().kill()
 
     points, x = rng.random((40_000, 3)), rng.random((10_000, 3))
     tree = DistributedKDTree(da.from_array(points, (5000, 3)), partition_size=5000)
@@ -184,6 +199,21 @@ def test_the_same_table_and_remarks_as_on_one_machine(command, cluster, files, c
         "-o", "one.parquet"
     )
     assert parquet.read_table("many.parquet").equals(parquet.read_table("one.parquet"))
+
+
+@pytest.mark.parametrize("name", ["data.parquet", "asked.parquet"])
+def test_a_file_that_changes_meanwhile_is_refused(name, cluster, files, monkeypatch, capsys):
+    write = scheduler._write
+
+    def reverse_then_write(*arguments):
+        parquet.write_table(parquet.read_table(name)[::-1], name, row_group_size=50)
+        write(*arguments)
+
+    monkeypatch.setattr(scheduler, "_write", reverse_then_write)
+    command = "query data.parquet asked.parquet -k 1 --keep id -o out.parquet --scheduler"
+    assert main([*command.split(), cluster.scheduler_address]) == 1
+    assert f"{name} changed while" in capsys.readouterr().err
+    assert not Path("out.parquet").exists()
 
 
 def test_a_folder_is_one_table(cluster, files):

@@ -1,50 +1,21 @@
 """Predicting from the values of a tree's neighbours."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._base import inputs, memory, payloads
+from .._base import inputs, memory
+from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._search import batches, knn
-from ..results import MISSING, Neighbors, offsets_of
-from . import voting
-
-
-class _NoFill:
-    def __repr__(self) -> str:
-        return "<an error>"
-
-
-NO_FILL: Any = _NoFill()
+from ..results import Neighbors
+from . import ballots, voting
+from .ballots import NO_FILL as NO_FILL
+from .ballots import Ballots, EncodedLabels
 
 _NEIGHBORS_AT_ONCE = 2**23
-
-
-class Ballots(NamedTuple):
-    """The neighbours that were found, as flat lists."""
-
-    offsets: Array
-    indices: Array
-    weights: Array | None
-
-    @classmethod
-    def of(cls, neighbors: Neighbors, weights: str) -> "Ballots":
-        distances, indices = neighbors
-        if indices[:, -1].max(initial=0) < MISSING:
-            offsets = voting.regular_offsets(*indices.shape)
-            distances, indices = distances.ravel(), indices.ravel()
-        else:
-            found = neighbors.found
-            offsets = offsets_of(found.sum(axis=1))
-            distances, indices = distances[found], indices[found]
-        if weights == "uniform":
-            return cls(offsets, indices, None)
-        if distances.min(initial=0) < 0:
-            raise ValueError('weights="distance" needs a metric that is never negative')
-        return cls(offsets, indices, voting.inverse_distances(distances, offsets))
 
 
 def check(snapshot: Snapshot, weights: Any, as_labels: bool) -> None:
@@ -62,58 +33,42 @@ def check(snapshot: Snapshot, weights: Any, as_labels: bool) -> None:
 def predict(
     snapshot: Snapshot, x: Array, request: knn.Request, how: Callable[..., Array], *options: Any
 ) -> Array:
-    """`classify` or `regress`, a slab at a time, since neighbours outweigh answers by far."""
+    """`classify` or `regress`, a run of queries at a time, to bound the neighbours in memory."""
     size, answers = max(_NEIGHBORS_AT_ONCE // request.k, 1), []
     for start in range(0, max(len(x), 1), size):
         rows = slice(start, start + size)
         part = request._replace(radii=batches.radii_of(request.radii, rows))
-        try:
+        with renumbered(start, only="x"):
             neighbors = knn.nearest(snapshot, x[rows], part)
             answers.append(how(snapshot, neighbors, *options, request.workers))
-        except inputs.BadRowError as error:
-            row = error.row + start * (error.name == "x")
-            raise inputs.BadRowError(error.name, row, error.problem) from None
-    return answers[0] if len(answers) == 1 else _joined(answers)
+    return answers[0] if len(answers) == 1 else ballots.joined(answers)
 
 
 def classify(
     snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any, workers: int = 1
 ) -> Array:
-    ballots = Ballots.of(neighbors, weights)
-    classes, codes = _encode(snapshot, ballots.indices)
-    winners = voting.vote(ballots.offsets, codes, len(classes), ballots.weights, workers=workers)
-    is_lonely = winners == voting.NOBODY
-    if is_lonely.any():
-        classes = with_extra(classes, _fill(fill, is_lonely))
-    return classes.take(winners)
-
-
-def with_extra(classes: Array, extra: Array) -> Array:
-    """The classes and one more label, in the place that `voting.NOBODY` picks."""
-    return _joined([classes, extra])
-
-
-def _joined(parts: list[Array]) -> Array:
-    dtype = payloads.common_dtype(parts)
-    return np.concatenate([payloads.converted(part, dtype) for part in parts])
+    voters = Ballots.of(neighbors, weights)
+    return ballots.winners(voters, _labels(snapshot, voters.indices), fill, workers)
 
 
 def regress(
     snapshot: Snapshot, neighbors: Neighbors, weights: str, fill: Any, _workers: int
 ) -> Array:
-    ballots = Ballots.of(neighbors, weights)
-    if _are_few(ballots.indices, snapshot):
-        targets = snapshot.values(ballots.indices)
+    voters = Ballots.of(neighbors, weights)
+    if _are_few(voters.indices, snapshot):
+        targets = snapshot.values(voters.indices)
     else:
-        targets = snapshot.derived(_all_values).take(_ranks(snapshot, ballots.indices), axis=0)
+        targets = snapshot.derived(_all_values).take(_ranks(snapshot, voters.indices), axis=0)
     if targets.dtype.kind == "O":
-        is_missing = np.frompyfunc(_is_missing, 1, 1)(targets).astype(bool)
+        is_missing = ballots.find_missing(targets)
         targets = inputs.reals(np.where(is_missing, np.nan, targets), "values of the neighbours")
-    _refuse_missing(np.isnan(targets).any(axis=tuple(range(1, targets.ndim))), ballots.indices)
-    means = voting.mean(ballots.offsets, targets, ballots.weights)
-    is_lonely = np.diff(ballots.offsets) == 0
+    ballots.refuse_missing(
+        np.isnan(targets).any(axis=tuple(range(1, targets.ndim))), voters.indices
+    )
+    means = voting.mean(voters.offsets, targets, voters.weights)
+    is_lonely = np.diff(voters.offsets) == 0
     if is_lonely.any():
-        means[is_lonely] = inputs.reals(_fill(fill, is_lonely), "fill")
+        means[is_lonely] = inputs.reals(ballots.checked_fill(fill, is_lonely), "fill")
     return means
 
 
@@ -121,26 +76,20 @@ def leave_one_out(
     snapshot: Snapshot, neighbors: Neighbors, weights: str, workers: int
 ) -> tuple[Array, Array, Array]:
     """From each stored point's nearest others: the classes, its own, and its vote at each k."""
-    ballots = Ballots.of(neighbors, weights)
-    classes, own = _encode(snapshot, snapshot.indices())
-    codes = own.take(_ranks(snapshot, ballots.indices))
+    voters = Ballots.of(neighbors, weights)
+    stored = snapshot.indices()
+    classes, own, _ = labels = _labels(snapshot, stored)
+    labels.refuse_missing(stored)
+    codes = own.take(_ranks(snapshot, voters.indices))
     leaders = np.empty(len(codes), np.int64)
     voting.vote(
-        ballots.offsets, codes, len(classes), ballots.weights, leaders=leaders, workers=workers
+        voters.offsets, codes, len(classes), voters.weights, leaders=leaders, workers=workers
     )
     return classes, own, leaders.reshape(neighbors.indices.shape)
 
 
-def _fill(fill: Any, is_lonely: Array) -> Array:
-    if fill is NO_FILL:
-        inputs.refuse_rows(
-            is_lonely, "x", "has no neighbour to predict from; pass fill= for such rows"
-        )
-    return payloads.as_values([fill], 1)
-
-
 def _are_few(indices: Array, snapshot: Snapshot) -> bool:
-    """Whether looking these up beats a table of all values, which each change would throw away."""
+    """Whether to look these values up one by one, and not build the cached table of all."""
     return 8 * len(indices) < snapshot.size
 
 
@@ -159,43 +108,15 @@ def _all_values(snapshot: Snapshot) -> Array:
     return snapshot.values(snapshot.indices())
 
 
-def _encode(snapshot: Snapshot, indices: Array) -> tuple[Array, Array]:
-    """Classes, and the code of each index. A missing label is an error only if it is among them."""
+def _labels(snapshot: Snapshot, indices: Array) -> EncodedLabels:
     if _are_few(indices, snapshot):
-        classes, codes, is_missing = _encode_labels(snapshot.values(indices))
-    else:
-        classes, codes, is_missing = snapshot.derived(_encode_all)
-        codes = codes.take(_ranks(snapshot, indices))
-    if is_missing.any():
-        _refuse_missing(is_missing[codes], indices)
-    return classes, codes
+        return ballots.encoded(snapshot.values(indices))
+    labels = snapshot.derived(_all_labels)
+    return labels._replace(codes=labels.codes.take(_ranks(snapshot, indices)))
 
 
-def _encode_all(snapshot: Snapshot) -> tuple[Array, Array, Array]:
-    return _encode_labels(_all_values(snapshot))
-
-
-def _encode_labels(labels: Array) -> tuple[Array, Array, Array]:
-    """Classes, codes, and which classes stand for a missing label."""
-    try:
-        classes, codes = voting.encode(labels)
-    except TypeError as error:
-        raise TypeError(f"values must be hashable to serve as labels ({error})") from None
-    if classes.dtype.kind == "O":
-        return classes, codes, np.array([_is_missing(label) for label in classes], bool)
-    return classes, codes, classes != classes
-
-
-def _is_missing(label: Any) -> bool:
-    same = label == label
-    return label is None or not (isinstance(same, bool | np.bool_) and same)
-
-
-def _refuse_missing(is_missing: Any, indices: Array) -> None:
-    if is_missing.any():
-        raise inputs.BadRowError(
-            "values", int(indices[is_missing].min()), "is missing (None or NaN)"
-        )
+def _all_labels(snapshot: Snapshot) -> EncodedLabels:
+    return ballots.encoded(_all_values(snapshot))
 
 
 def confusion(own: Array, votes: Array, class_count: int) -> Array:

@@ -53,7 +53,7 @@ def _encode_objects(labels: list[Any]) -> tuple[Array, Array]:
 
 
 def _encode_text(labels: Array) -> tuple[Array, Array]:
-    """Sorting text is slow: sort one label of each hash bucket, and those that differ from it."""
+    """Sorting text is slow, so hash it, and sort only one label of each hash, and collisions."""
     unit = np.uint32 if labels.dtype.kind == "U" else np.uint8
     letters: Array = np.ascontiguousarray(labels).view(unit).reshape(len(labels), -1)
     factors = np.random.default_rng(0).integers(2**32, size=letters.shape[1], dtype=np.uint32)
@@ -103,7 +103,7 @@ def vote(
     leaders: Array = _NO_LEADERS,
     workers: int = 1,
 ) -> Array:
-    """The winning code of each query, or `NOBODY`, which as a neighbour's code abstains.
+    """The winning code of each query, or `NOBODY`. A neighbour with that code does not vote.
 
     A tie goes to the class that is listed first, or to the lowest. `leaders`, if given, is filled
     with the winner after each neighbour's vote. No weight may be negative.
@@ -129,7 +129,7 @@ def shares(offsets: Array, codes: Array, class_count: int, weights: Array | None
     cells, weights = rows * class_count + codes, np.ones(len(codes)) if weights is None else weights
     table = np.zeros(count * class_count)
     np.add.at(table, cells, weights)
-    table[cells] /= np.bincount(rows, weights).take(rows)  # most of a wide table is never touched
+    table[cells] /= np.bincount(rows, weights).take(rows)  # only the cells with votes
     return table.reshape(count, class_count)
 
 

@@ -90,9 +90,9 @@ def query(
         keep_query=names(keep_query),
     )
     if scheduler:
-        from . import cluster
+        from . import scheduler as on_cluster
 
-        cluster.query(job, scheduler)
+        on_cluster.query(job, scheduler)
     else:
         from .query import run
 
@@ -150,9 +150,9 @@ def classify(
         plot=plot,
     )
     if scheduler:
-        from . import cluster
+        from . import scheduler as on_cluster
 
-        cluster.classify(job, scheduler)
+        on_cluster.classify(job, scheduler)
     else:
         from .classify import run
 

@@ -1,5 +1,6 @@
 """`nearwood classify`."""
 
+import importlib
 from collections.abc import Callable
 
 import numpy as np
@@ -19,11 +20,11 @@ _MOST_CLASSES = 50  # in a confusion matrix that anyone could read
 def run(job: ClassifyJob) -> None:
     output.check(job.output, output.TABLES, job.data, job.queries)
     output.check(job.plot, (".png", ".svg", ".pdf"), job.data)
-    if job.plot:
-        pass
+    if job.plot:  # a missing Matplotlib is better told before the work
+        importlib.import_module(".pictures", __package__)
     table = queries.open_file(job.queries, job) if job.queries else None
-    if job.label is None and tables.is_table(job.data):
-        raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
+    if tables.is_table(job.data):
+        require_label(job)
     loaded = data.load(job.data, job.source, label=job.label)
     if loaded.tree.values is None:
         raise ValueError(f"{job.data} has no labels; build it again with --label COLUMN")
@@ -31,6 +32,11 @@ def run(job: ClassifyJob) -> None:
         _predict(job, loaded, table)
     else:
         _evaluate(job, loaded)
+
+
+def require_label(job: ClassifyJob) -> None:
+    if job.label is None:
+        raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
 
 
 def result_schema(asked: pa.Schema, label: pa.DataType) -> pa.Schema:

@@ -1,7 +1,9 @@
 """`query` and `classify` with --scheduler. Workers read and search; the lines are written here."""
 
 import contextlib
-from collections.abc import Iterator
+import dataclasses
+import operator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,20 +15,29 @@ from distributed import Client, KilledWorker
 from .. import metrics
 from .._base import inputs
 from .._base.types import Array
-from ..distributed import DistributedKDTree, blocks
+from .._internal import selected
+from ..distributed import DistributedKDTree, blocks, reading
 from ..distributed.blocks import Lengths
 from ..distributed.exchange import Mail
 from ..distributed.graph import Graph, Key, call
-from ..distributed.jobs import Request
+from ..distributed.jobs import SearchRequest
+from ..distributed.tree import plan_search
 from ..results import Matches, Neighbors, offsets_of
-from . import cells, columns, output, progress, shards, tables
-from . import classify as local_classify
-from . import query as local_query
+from . import cells, columns, lines, output, progress, queries, shards, tables
+from .classify import require_label, result_schema
 from .data import has_gap
-from .messages import counted, listed, remark
+from .messages import counted, remark
 from .options import ClassifyJob, Job, QueryJob
 from .shards import Shard
 from .space import Space, blaming
+
+
+class _Block(NamedTuple):
+    """A shard as it is read. `first_gap` has the first row that was left out, if any was."""
+
+    points: Array
+    table: pa.Table
+    first_gap: Array
 
 
 class _Rows(NamedTuple):
@@ -37,7 +48,7 @@ class _Rows(NamedTuple):
     lengths: Lengths
 
 
-class _Data(NamedTuple):
+class _LoadedTree(NamedTuple):
     tree: DistributedKDTree
     space: Space
     rows: _Rows  # the complete ones
@@ -52,42 +63,39 @@ def query(job: QueryJob, address: str) -> None:
         opened = _open_queries(job)
         asked_at = [opened[0].header.find(name) for name in job.keep_query] if opened else []
         data = _load(graph, job, job.keep + job.keep_query * is_self, None)
-        count, available = len(job.keep), len(data.tree) - is_self
-        if job.k and job.k > available:
-            remark(
-                f"{job.data}: a query can have only {counted(available, 'neighbour')}, not {job.k}"
-            )
+        count, k = len(job.keep), lines.k_to_search(job, len(data.tree))
         if opened:
             asked = _load_queries(graph, job, data, *opened, asked_at)
             asked_fields = [opened[0].schema.field(at) for at in asked_at]
         else:
             asked, asked_fields = data.rows, data.fields[count:]
-        schema = local_query.result_schema(asked_fields, data.fields[:count])
+        schema = lines.schema(asked_fields, data.fields[:count])
 
-        k = min((job.k or 1) + is_self, len(data.tree))
         request = (
-            Request(np.inf, "max_distance", k)
+            SearchRequest(np.inf, "max_distance", k)
             if job.radius is None
-            else Request(data.space.radius(job.radius), "--radius", lists_matches=True)
+            else SearchRequest(data.space.radius(job.radius), "--radius", lists_matches=True)
         )
-        plan = data.tree.plan(_points(graph, asked, data.space), request)
+        plan = plan_search(data.tree, _points(graph, asked, data.space), request)
         found = plan.search.nearest(k) if job.radius is None else plan.search.matches()
         plan.search.graph.tasks.update(graph.tasks)
         graph = plan.search.graph
         owners = blocks.cut(graph, asked.tables, asked.lengths, plan.lengths)
         matches = plan.with_starts("matches", call(_matches, is_self), found, owners)
         more = []
-        if count or data.has_gaps:
-            more = [plan.look_up(data.rows.tables, graph.item(1, matches), k)]
-        lines = call(_lines, schema, len(asked_fields))
-        _write(client, graph, graph.map("lines", lines, owners, matches, *more), job, schema)
+        if count or data.has_gaps:  # an index is then looked up, to give a row and its cells
+            indices = graph.map("indices", operator.attrgetter("indices"), matches)
+            more = [plan.look_up(data.rows.tables, data.rows.lengths, indices, k)]
+        written = graph.map(
+            "lines", call(_lines, schema, len(asked_fields)), owners, matches, *more
+        )
+        _write(client, graph, written, job, schema)
 
 
 def classify(job: ClassifyJob, address: str) -> None:
     if job.queries is None:
         raise ValueError("--scheduler needs QUERIES; leave-one-out scores are for one machine")
-    if job.label is None:
-        raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
+    require_label(job)
     with _connected(job, address) as client:
         graph, opened = Graph(), _open_queries(job)
         assert opened
@@ -95,11 +103,11 @@ def classify(job: ClassifyJob, address: str) -> None:
         asked = _load_queries(graph, job, data, *opened, list(range(len(opened[0].schema))))
         kind = data.fields[-1].type
         is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-        schema = local_classify.result_schema(opened[0].schema, kind if is_number else pa.string())
+        schema = result_schema(opened[0].schema, kind if is_number else pa.string())
         votes = data.tree.classify(_points(graph, asked, data.space), job.k, weights=job.weights)
         owners = blocks.cut(graph, asked.tables, asked.lengths, votes.chunks[0])
-        lines = graph.map("lines", call(_predictions, schema), owners, graph.include(votes))
-        _write(client, graph, lines, job, schema)
+        written = graph.map("lines", call(_predictions, schema), owners, graph.include(votes))
+        _write(client, graph, written, job, schema)
 
 
 # On this machine
@@ -125,7 +133,7 @@ def _open_queries(job: Job) -> tuple[tables.Table, list[Shard]] | None:
     return shards.open_all(job.queries, dialect, "--query-") if job.queries else None
 
 
-def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _Data:
+def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _LoadedTree:
     path, source = job.data, job.source
     table, parts = shards.open_all(path, source.dialect, "--")
     header = table.header
@@ -135,13 +143,11 @@ def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _Data:
     space = Space([header.names[at] for at in choice.positions], choice.metric)
 
     read = call(_read_data, path, choice.positions, extras, label is not None)
-    both = graph.step("parquet", ((call(read, part),) for part in parts))
-    outlines = graph.compute(graph.map("outline", _outline, both))
-    lengths, firsts, gaps = zip(*outlines, strict=True)
+    rows, firsts, gaps = _read_unchanged(graph, path, read, parts)
+    lengths = rows.lengths
     if not sum(lengths):
         raise ValueError(f"{path} has no row with every coordinate{' and a label' * bool(label)}")
-    first = np.concatenate(firsts)[0]
-    rows = _Rows(graph.item(0, both), graph.item(1, both), lengths)
+    first = firsts[0]
     if source.scale:
         shifted = _points(graph, rows, space) - first
         mean, deviation = dask.compute(shifted.mean(axis=0), shifted.std(axis=0))
@@ -157,9 +163,24 @@ def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _Data:
     remark(f"{path}: {counted(len(tree), 'point')}; {space}")
     if missing := sum(part.length for part in parts) - len(tree):
         what = "an empty or NA coordinate" + (", or no label" if label else "")
-        row = np.concatenate(gaps)[0]
-        remark(f"{path}: left out {counted(missing, 'row')} with {what} (first: {row})")
-    return _Data(tree, space, rows, fields, missing > 0, first)
+        remark(f"{path}: left out {counted(missing, 'row')} with {what} (first: {gaps[0]})")
+    return _LoadedTree(tree, space, rows, fields, missing > 0, first)
+
+
+def _read_unchanged(
+    graph: Graph, path: Path, read: Callable[[Shard], _Block], parts: list[Shard]
+) -> tuple[_Rows, Array, Array]:
+    """The rows, and each shard's first point and first gap.
+
+    Points and other columns are read at different times, so each reading must match this first one.
+    """
+    first = graph.step("parquet", ((call(read, part),) for part in parts))
+    outlines = graph.compute(graph.map("outline", _outline, first))
+    lengths, checksums, points, gaps = zip(*outlines, strict=True)
+    expected = zip(checksums, parts, strict=True)
+    again = graph.step("parquet", ((call(_reread, path, read, *shard),) for shard in expected))
+    rows = _Rows(graph.item(0, again), graph.item(1, again), lengths)
+    return rows, np.concatenate(points), np.concatenate(gaps)
 
 
 def _widened(field: pa.Field) -> pa.Field:
@@ -167,18 +188,18 @@ def _widened(field: pa.Field) -> pa.Field:
 
 
 def _load_queries(
-    graph: Graph, job: Job, data: _Data, table: tables.Table, parts: list[Shard], extras: list[int]
+    graph: Graph,
+    job: Job,
+    data: _LoadedTree,
+    table: tables.Table,
+    parts: list[Shard],
+    extras: list[int],
 ) -> _Rows:
     assert job.queries
-    space, own = data.space, job.query_dialect.query_columns
-    positions = columns.match(table.header, space.columns, True, space.metric, own)
-    names = [table.header.names[at] for at in positions]
-    taken_as = f", as {listed(space.columns)}" * (names != space.columns)
-    remark(f"{job.queries}: columns {listed(names)}{taken_as}")
+    positions = queries.coordinates(table, job.queries, job, data.space)
     read = call(_read_queries, positions, extras, data.first_point)
-    both = graph.step("parquet", ((call(read, part),) for part in parts))
-    rows = _Rows(graph.item(0, both), graph.item(1, both), tuple(part.length for part in parts))
-    return _scaled(graph, rows, job.queries, space)
+    rows, _, _ = _read_unchanged(graph, job.queries, read, parts)
+    return _scaled(graph, rows, job.queries, data.space)
 
 
 def _scaled(graph: Graph, rows: _Rows, path: Path, space: Space) -> _Rows:
@@ -195,21 +216,20 @@ def _write(client: Client, graph: Graph, keys: list[Key], job: Job, schema: pa.S
     futures, blanks = client.get(graph.tasks, keys, sync=False)[::-1], 0
     with output.table(job.output, schema) as write, progress.bar("Searching", len(keys)) as advance:
         while futures:
-            lines, count = futures.pop().result()
-            write(lines.columns)
+            block, count = futures.pop().result()
+            write(block.columns)
             blanks += count
             advance(1)
-    if blanks:
-        rows = counted(blanks, "row")
-        remark(f"{job.queries}: no answer for {rows} with an empty or NA coordinate")
+    queries.remark_on_gaps(job.queries, blanks)
 
 
-# On the workers. A table's first column has the row numbers, and a gap's is stored as ~row.
+# On the workers. A table's first column has the row numbers. A query that lacks a coordinate has
+# ~row there, which is negative.
 
 
 def _read_data(
     path: Path, coordinates: list[int], extras: list[int], has_label: bool, shard: Shard
-) -> tuple[Array, pa.Table, Array]:
+) -> _Block:
     points, table = shard.read(coordinates, extras)
     is_missing = has_gap(points)
     if has_label:
@@ -217,27 +237,36 @@ def _read_data(
     points, table = points[~is_missing], table.filter(~is_missing)
     with blaming(path, table[0].to_numpy()):
         inputs.check_coordinates(points, "points")
-    return points, table, shard.start + np.flatnonzero(is_missing)[:1]
+    return _Block(points, table, shard.start + np.flatnonzero(is_missing)[:1])
 
 
-def _outline(read: tuple[Array, pa.Table, Array]) -> tuple[int, Array, Array]:
-    points, _, first_gap = read
-    return len(points), points[:1].copy(), first_gap
+def _outline(block: _Block) -> tuple[int, int, Array, Array]:
+    points = block.points
+    return len(points), reading.checksum(points), points[:1].copy(), block.first_gap
+
+
+def _reread(path: Path, read: Callable[[Shard], _Block], checksum: int, shard: Shard) -> _Block:
+    block = read(shard)
+    if reading.checksum(block.points) != checksum:
+        raise ValueError(f"{path} changed while it was being searched")
+    return block
 
 
 def _read_queries(
     coordinates: list[int], extras: list[int], stand_in: Array, shard: Shard
-) -> tuple[Array, pa.Table]:
+) -> _Block:
     points, table = shard.read(coordinates, extras)
     is_gap, rows = has_gap(points), table[0].to_numpy()
     points[is_gap] = stand_in  # so that the row keeps its place; its answer is dropped
-    return points, table.set_column(0, "0", pa.array(np.where(is_gap, ~rows, rows)))
+    return _Block(
+        points, table.set_column(0, "0", pa.array(np.where(is_gap, ~rows, rows))), rows[:0]
+    )
 
 
 def _scale(path: Path, space: Space, points: Array, table: pa.Table) -> Array:
     metric = metrics.resolve(space.metric, None, points.shape[1], None)
     with blaming(path, _row_numbers(table)):
-        return blocks.checked(metric, "x", 0, space.scaled(points))
+        return reading.coordinates(metric, "x", space.scaled(points))
 
 
 def _row_numbers(table: pa.Table) -> Array:
@@ -249,43 +278,38 @@ def _labels(table: pa.Table) -> Array:
     return cells.labels(table.columns[-1].combine_chunks())[0]
 
 
-def _matches(is_self: bool, start: int, found: Any, asked: pa.Table) -> tuple[Array, ...]:
-    """A block's answers, flat: the query's place in the block, index, rank and distance."""
-    k = None
-    if isinstance(found, Neighbors):
-        k = found.indices.shape[1]
-        found = np.arange(len(asked)).repeat(k), found.indices.ravel(), found.distances.ravel()
-    is_wanted = (asked[0].to_numpy() >= 0)[found[0]]
-    owners, indices, distances = (column[is_wanted] for column in found)
-    matches = Matches(indices, distances, offsets_of(np.bincount(owners, None, len(asked))), 0)
-    if is_self and len(asked):
-        matches = local_query._others(matches, np.arange(start, start + len(asked)), k)
-    owners = np.arange(len(asked)).repeat(matches.counts)
-    return owners, matches.indices, local_query._ranks(matches), matches.distances
+def _matches(is_self: bool, start: int, found: Any, asked: pa.Table) -> Matches:
+    """A block's answers. A query that lacks a coordinate has none."""
+    if not isinstance(found, Neighbors):
+        owners, indices, distances = found
+        found = Matches(indices, distances, offsets_of(np.bincount(owners, None, len(asked))), 0)
+    matches = lines.as_matches(found, np.arange(start, start + len(asked)) if is_self else None)
+    return selected(matches, (asked[0].to_numpy() >= 0).repeat(matches.counts))
 
 
 def _lines(
     schema: pa.Schema,
     asked_count: int,
     asked: pa.Table,
-    matches: tuple[Array, ...],
+    matches: Matches,
     replies: Mail | None = None,
 ) -> tuple[pa.Table, int]:
     """A block of the result, and how many of its queries had a gap."""
-    owners, indices, ranks, distances = matches
-    gaps = np.flatnonzero(asked[0].to_numpy() < 0)
-    owners, ranks, places, distances = local_query._with_blanks(
-        [owners, ranks, np.arange(len(indices)), distances], gaps
-    )
-    theirs = [pa.array(indices), *(pa.array([], kind) for kind in schema.types[4 + asked_count :])]
+    gaps, count = np.flatnonzero(asked[0].to_numpy() < 0), len(matches.indices)
+    theirs = [
+        pa.array(matches.indices),
+        *(pa.array([], kind) for kind in schema.types[4 + asked_count :]),
+    ]
     if replies is not None and replies.parcels:
-        order = np.empty(len(indices), np.int64)
-        order[np.concatenate(replies.column(0))] = np.arange(len(indices))
+        order = np.empty(count, np.int64)
+        order[np.concatenate(replies.column(0))] = np.arange(count)
         theirs = pa.concat_tables(replies.column(1)).take(order).columns[: len(theirs)]
+    numbered = dataclasses.replace(matches, indices=np.arange(count))  # as places in `theirs`
+    owners, ranks, places, distances = lines.of_matches(numbered, np.arange(len(asked)), gaps)
     index, *kept = (column.take(places) for column in theirs)
     ours = [column.take(owners) for column in asked.columns[asked.num_columns - asked_count :]]
-    lines = [_row_numbers(asked)[owners], ranks, index, distances, *ours, *kept]
-    return pa.table(lines, schema=schema), len(gaps)
+    block = [_row_numbers(asked)[owners], ranks, index, distances, *ours, *kept]
+    return pa.table(block, schema=schema), len(gaps)
 
 
 def _predictions(schema: pa.Schema, asked: pa.Table, votes: Array) -> tuple[pa.Table, int]:

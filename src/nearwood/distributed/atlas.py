@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import MISSING, Array
-from .._kernels import routing
-from .._kernels.layout import LANES
+from .._internal import LANES, routing
 from ..metrics import Metric
 from ..results import offsets_of
 
@@ -35,7 +34,7 @@ class Cuts(NamedTuple):
                 return
             part = sample[members]
             first, lower, upper, last = np.quantile(part, [0, 0.05, 0.95, 1], axis=0)
-            axis = np.lexsort((last - first, upper - lower))[-1]  # outliers only settle a tie
+            axis = np.lexsort((last - first, upper - lower))[-1]  # widest, outliers aside
             ranked = members[np.argsort(part[:, axis], kind="stable")]
             at = len(members) * (middle - low) // (high - low)
             cuts.axes[middle], cuts.rows[middle] = axis, rows[ranked[at]]
@@ -47,7 +46,7 @@ class Cuts(NamedTuple):
         return cuts
 
     def homes(self, x: Array, first_row: int = -MISSING) -> Array:
-        """The piece of each point. A query has no row, and goes to the side that wins ties."""
+        """The piece of each point. A query on a plane goes to the lower rows, which win ties."""
         homes = np.empty(len(x), np.int32)
         routing.find_homes(_frozen(x), first_row, *self, homes)
         return homes

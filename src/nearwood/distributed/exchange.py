@@ -2,7 +2,7 @@
 
 A task for each pair would make senders × receivers of them. Instead parcels change hands in
 stages, as in a butterfly network, where a task hears from and speaks to `FAN_OUT` others at most.
-They are never opened on the way, so a stage copies nothing but what crosses the network.
+Stages only regroup the parcels, so their arrays are copied only to cross the network.
 """
 
 import operator
@@ -25,7 +25,7 @@ class Parcel(NamedTuple):
 
 
 class Mail:
-    """Parcels in order of sender. A list would make Dask guess its size, and so spill too late."""
+    """Parcels in order of sender. Unlike a list, it tells Dask its size, for timely spilling."""
 
     def __init__(self, parcels: Iterable[Parcel]) -> None:
         self.parcels = sorted(parcels, key=operator.attrgetter("sender"))

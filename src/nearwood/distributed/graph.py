@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import dask.array as da
+import dask.threaded
 import numpy as np
+from dask.base import get_scheduler
 from dask.delayed import Delayed
-from dask.task_spec import Alias, List, Task, TaskRef
-from distributed import futures_of
+from dask.task_spec import Alias, DataNode, List, Task, TaskRef
+from distributed import Future, futures_of
 
 Key: TypeAlias = Any
 
@@ -18,18 +20,18 @@ Key: TypeAlias = Any
 class Graph:
     """Tasks by key. Each step of the work is one group of tasks, under a name of its own."""
 
-    # Dask's scheduler knows that tasks of this name take no time, and leaves them by their input.
+    # Dask's scheduler never moves a task of this name to another worker, so trivial steps use it.
     INSTANT = "split-shuffle"
 
-    def __init__(self) -> None:
-        self.tasks: dict[Key, Any] = {}
+    def __init__(self, tasks: dict[Key, Any] | None = None) -> None:
+        self.tasks = {} if tasks is None else tasks
 
-    def include(self, collection: Any) -> list[Key]:
+    def include(self, collection: Any, optimize: bool = True) -> list[Key]:
         """Take in a Dask array or data frame, and return the keys of its blocks."""
-        blocks = collection.to_delayed()
+        blocks = collection.to_delayed(optimize_graph=optimize)
         blocks = blocks.ravel() if isinstance(blocks, np.ndarray) else blocks
         self.tasks.update(blocks[0].dask)
-        # Optimising dropped the futures, and the cluster forgets data to which there is none.
+        # Optimising drops the futures of persisted data, without which a cluster would free it.
         self.tasks.update({future.key: future for future in futures_of(collection)})
         return [block.key for block in blocks]
 
@@ -57,6 +59,14 @@ class Graph:
     def persist(self, keys: list[Key]) -> da.Array:
         """Run one step and keep its results where they are. Dask can redo any that it loses."""
         return self.array(keys, ((1,) * len(keys),), np.dtype(object)).persist()
+
+    def hold(self, keys: list[Key]) -> dict[Key, Any]:
+        """Run some tasks, and return stand-ins for them that hold their results or futures."""
+        results = (get_scheduler() or dask.threaded.get)(self.tasks, keys, sync=False)
+        return {
+            key: result if isinstance(result, Future) else DataNode(key, result)
+            for key, result in zip(keys, results, strict=True)
+        }
 
     def array(self, keys: list[Key], chunks: tuple[Any, ...], dtype: np.dtype[Any]) -> da.Array:
         """The results of one step as an array that is chunked along its first axis."""

@@ -1,7 +1,7 @@
 """Planning a search: cutting the queries into blocks, and sharing them out among tasks.
 
-A large batch is sampled first. Its sample, tried against that of the points, foretells how much
-each piece will be asked, so that queries which crowd into one piece do not crowd into one task.
+A sample of the queries is tried against the sample of the points, to estimate each piece's load.
+A busy piece then gets several tasks, so that crowded queries do not all wait for one.
 """
 
 import math
@@ -15,12 +15,14 @@ import numpy as np
 from .._base import inputs
 from .._base.types import Array
 from ..results import Neighbors
-from . import blocks, pieces, values
-from .blocks import Lengths, Sample
+from . import blocks, pieces, reading, values
+from .blocks import Lengths
 from .graph import Graph, Key, call
+from .indexes import IndexDigest
 from .pieces import Forest
-from .rounds import Desks
-from .search import Search
+from .reading import Sample
+from .rounds import AnswerTasks
+from .search import SearchSteps
 
 TASK_BYTES = 128 * 2**20  # of questions and answers: what one task should handle
 
@@ -28,7 +30,9 @@ _SAMPLES_PER_TASK = 128
 _LOOKUP_BYTES = 24  # a place, an index and a typical value
 
 
-class Request(NamedTuple):
+class SearchRequest(NamedTuple):
+    """What to find for each query."""
+
     radii: Any  # as the caller gave them
     radii_name: str
     k: int = 0  # 0 in a search by radius
@@ -39,9 +43,11 @@ class Request(NamedTuple):
         return 8 * dimensions + 16 * self.k + 24
 
 
-class Job(NamedTuple):
+class PlannedSearch(NamedTuple):
+    """Queries in blocks, to which a caller adds the steps that it needs."""
+
     forest: Forest
-    search: Search
+    search: SearchSteps
     lengths: Lengths  # of the blocks of queries
     shape: tuple[int, ...]  # of the caller's batch
     sample: Sample  # of the queries
@@ -55,12 +61,11 @@ class Job(NamedTuple):
         distances, indices = (self.search.graph.item(at, found) for at in range(2))
         return Neighbors(self.array(distances, np.float64, k), self.array(indices, np.int64, k))
 
-    def look_up(self, stored: list[Key], indices: list[Key], k: int) -> list[Key]:
-        """As `values.look_up`, in blocks like the points', with about `k` indices a query."""
-        nearest = self.forest.sketch.nearest(self.sample.points)
+    def look_up(self, stored: list[Key], lengths: Lengths, indices: list[Key], k: int) -> list[Key]:
+        """As `values.look_up`, with about `k` indices a query."""
+        nearest = self.forest.sample_tree.nearest(self.sample.points)
         expected = self.forest.sample.rows[nearest.indices[nearest.found]]
         size = self.sample.weight * k * _LOOKUP_BYTES / TASK_BYTES
-        lengths = self.forest.lengths
         return values.look_up(self.search.graph, stored, lengths, indices, expected, size)
 
     def with_starts(self, label: str, function: Callable[..., Any], *keys: list[Key]) -> list[Key]:
@@ -69,22 +74,31 @@ class Job(NamedTuple):
         return self.search.graph.step(label, ((call(function, at), *row) for at, *row in rows))
 
 
-def for_queries(forest: Forest, x: Any, shape: tuple[int, ...] | None, request: Request) -> Job:
+def for_queries(
+    forest: Forest, x: Any, shape: tuple[int, ...] | None, request: SearchRequest
+) -> PlannedSearch:
     """`x` is `(m, d)`, and `shape` that of the caller's batch, if it is known yet."""
-    graph, metric = Graph(), forest.atlas.metric
-    per_task = TASK_BYTES / request.visit_bytes(forest.sketch.dimensions)
-    keys, gate = graph.include(blocks.lazy(x)), []
-    if dask.is_dask_collection(x) and shape is not None and len(x) <= per_task:
-        lengths, sample = x.chunks[0], forest.sample.emptied()
-        gate = blocks.vet(graph, keys, metric, "x")
+    graph, convert = Graph(), call(reading.coordinates, forest.atlas.metric, "x")
+    per_task = TASK_BYTES / request.visit_bytes(forest.sample_tree.dimensions)
+    is_small = dask.is_dask_collection(x) and shape is not None and len(x) <= per_task
+    if is_small and not is_for_each_query(request.radii):
+        keys = reading.read_once(graph, x, "x", convert)
+        lengths, sample, index = x.chunks[0], forest.sample.emptied(), None
     else:
-        lengths, sample = blocks.survey(x, metric, "x", max(per_task / _SAMPLES_PER_TASK, 1))
-    keys = blocks.read(graph, keys, lengths, metric, "x", gate)
+        queries = reading.survey(x, "x", convert, max(per_task / _SAMPLES_PER_TASK, 1))
+        keys = queries.read(graph)
+        lengths, sample, index = queries.lengths, queries.sample, queries.index_digest
     shape = (sum(lengths),) if shape is None else shape
-    return _plan(forest, graph, keys, lengths, shape, sample, request)
+    return _plan(forest, graph, keys, lengths, shape, sample, request, index)
 
 
-def for_stored_points(forest: Forest, request: Request) -> Job:
+def is_for_each_query(radii: Any) -> bool:
+    """Whether these are more than one number. Nothing is computed."""
+    radii = getattr(radii, "_meta", radii)
+    return isinstance(radii, list | tuple) or np.ndim(radii) > 0
+
+
+def for_stored_points(forest: Forest, request: SearchRequest) -> PlannedSearch:
     graph = Graph()
     keys, shape = pieces.stored_points(graph, forest), (sum(forest.lengths),)
     return _plan(forest, graph, keys, forest.lengths, shape, forest.sample, request)
@@ -97,50 +111,54 @@ def _plan(
     lengths: Lengths,
     shape: tuple[int, ...],
     sample: Sample,
-    request: Request,
-) -> Job:
-    radii = _radii(request, lengths, shape)
+    request: SearchRequest,
+    index: IndexDigest | None = None,
+) -> PlannedSearch:
+    radii = _radii(request, shape, index)
     loads = np.zeros(forest.atlas.pieces)
     if len(sample.rows):
         tried = radii[sample.rows] if radii.ndim else np.full(len(sample.rows), radii)
         loads = _loads(forest, sample, np.fmax(np.asarray(tried, np.float64), 0), request)
 
-    least = request.visit_bytes(forest.sketch.dimensions)
+    least = request.visit_bytes(forest.sample_tree.dimensions)
     per_query = max(loads.sum() / max(sum(lengths), 1), least)
     finer = blocks.refined(lengths, max(int(TASK_BYTES / per_query), 1))
     keys, lengths = blocks.cut(graph, keys, lengths, finer), finer
     if radii.ndim:
-        runs = zip(blocks.starts_of(lengths), graph.include(radii.rechunk((lengths,))), strict=True)
-        calls = ((call(_checked_radii, request.radii_name, start), key) for start, key in runs)
-        radii_keys = graph.step("radii", calls)
+        radii_keys = graph.include(radii.rechunk((lengths,)))
     else:
         radii_keys = graph.step("radii", [(call(np.asarray, radii),)] * len(keys))
-    desks = Desks.for_loads(loads / TASK_BYTES, len(keys))
-    search = Search(graph, forest.atlas, graph.include(forest.pieces), desks, keys, radii_keys)
-    return Job(forest, search, lengths, shape, sample)
+    answerers = AnswerTasks.for_loads(loads / TASK_BYTES, len(keys))
+    search = SearchSteps(
+        graph, forest.atlas, graph.include(forest.pieces), answerers, keys, radii_keys
+    )
+    return PlannedSearch(forest, search, lengths, shape, sample)
 
 
-def _radii(request: Request, lengths: Lengths, shape: tuple[int, ...]) -> Any:
+def _radii(request: SearchRequest, shape: tuple[int, ...], index: IndexDigest | None) -> Any:
     """One number, or a Dask array of one for each query."""
     radii, name = request.radii, request.radii_name
-    if isinstance(radii, da.Array) and radii.ndim != 1:
+    if not (dask.is_dask_collection(radii) and is_for_each_query(radii)):
+        radii = inputs.radii(dask.compute(radii, traverse=False)[0], name, shape)
+        return radii[0] if len(radii) == 1 else blocks.lazy(radii)
+    if isinstance(radii, da.Array) and radii.ndim > 1:
         radii = da.broadcast_to(radii, shape).ravel()
-    elif not dask.is_dask_collection(radii):
-        radii = inputs.radii(radii, name, shape)
-        if len(radii) == 1:
-            return radii[0]
-    return blocks.aligned(radii, lengths, name, "queries")
+    convert, graph = call(_checked_radii, name), Graph()
+    surveyed = reading.survey_beside(radii, name, convert, math.prod(shape), index, "queries")
+    return graph.array(surveyed.read(graph), (surveyed.lengths,), np.dtype(np.float64))
 
 
-def _checked_radii(name: str, start: int, radii: Array) -> Array:
-    with blocks.rows_from(start):
-        return inputs.radii(radii, name, radii.shape)
+def _checked_radii(name: str, block: Any) -> Array:
+    return inputs.radii(block, name, (len(block),))
 
 
-def _loads(forest: Forest, sample: Sample, radii: Array, request: Request) -> Array:
+def _loads(forest: Forest, sample: Sample, radii: Array, request: SearchRequest) -> Array:
     """About how many bytes of questions and answers each piece has to handle."""
     atlas, loads = forest.atlas, np.zeros(forest.atlas.pieces)
-    x, sizes = sample.points, np.full(len(radii), request.visit_bytes(forest.sketch.dimensions))
+    x, sizes = (
+        sample.points,
+        np.full(len(radii), request.visit_bytes(forest.sample_tree.dimensions)),
+    )
     embedded = atlas.metric.embed(x, "x")
     if request.k:
         homes = atlas.cuts.homes(embedded)
@@ -150,7 +168,7 @@ def _loads(forest: Forest, sample: Sample, radii: Array, request: Request) -> Ar
         groups = atlas.in_reach(embedded, radii)
     if request.lists_matches and groups:
         visits = np.bincount(np.concatenate(list(groups.values())), minlength=len(x))
-        matches = forest.sketch.count_radius(x, radii) * forest.sample.weight
+        matches = forest.sample_tree.count_radius(x, radii) * forest.sample.weight
         sizes = sizes + 64 * matches / np.maximum(visits, 1)
     for piece, rows in groups.items():
         loads[piece] += sizes[rows].sum()
@@ -159,6 +177,6 @@ def _loads(forest: Forest, sample: Sample, radii: Array, request: Request) -> Ar
 
 def _bounds(forest: Forest, x: Array, radii: Array, k: int) -> tuple[Array, Array]:
     """A guess at each query's k-th distance and row."""
-    distances, indices = forest.sketch.query(x, math.ceil(k / forest.sample.weight))
+    distances, indices = forest.sample_tree.query(x, math.ceil(k / forest.sample.weight))
     rows = np.append(forest.sample.rows, 0).take(indices[:, -1], mode="clip")
     return np.minimum(distances[:, -1], radii), rows

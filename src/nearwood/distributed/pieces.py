@@ -5,34 +5,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.types import Array
+from .._internal import bounding_box, size_in_bytes, tree_of_part
 from ..metrics import Metric
 from ..results import offsets_of
 from ..tree import KDTree
 from . import blocks
 from .atlas import Atlas, Cuts
-from .blocks import Lengths, Sample
+from .blocks import Lengths
 from .exchange import Mail, Parcel, exchange
 from .graph import Graph, Key, call
+from .reading import Sample, Survey
 
 _NARROW_ROWS = 2**32  # below this, row numbers are stored and sent in half the bytes
 
 
 class Piece:
-    """A tree, and the global row of each of its points. Both rise together, so ties agree."""
+    """A tree, and the global row of each of its points. The rows ascend, so ties break alike."""
 
     def __init__(self, metric: Metric, points: Array, rows: Array) -> None:
-        self.tree = KDTree(points, metric=metric, workers=1)  # Dask supplies the threads
+        self.tree = tree_of_part(points, metric, workers=1)  # Dask supplies the threads
         self.rows = rows  # ends with its dtype's greatest number, which stands for MISSING
-        self.box = np.zeros(2 * metric.embed(points[:0], "points").shape[1])
-        self._size = rows.nbytes
-        for segment in self.tree._snapshot.segments:
-            built = segment.static
-            self.box = built.boxes[0]
-            self._size += sum(part.nbytes for part in (*built.points, built.nodes, built.boxes))
-            self._size += points.nbytes * metric.embeds
 
     def __sizeof__(self) -> int:
-        return self._size
+        return self.rows.nbytes + size_in_bytes(self.tree)
 
     def global_rows(self, indices: Array) -> Array:
         return self.rows.take(indices, mode="clip")
@@ -46,15 +41,16 @@ class Forest(NamedTuple):
     atlas: Atlas
     lengths: Lengths  # of the input's blocks
     sample: Sample
-    sketch: KDTree  # of the sample
+    sample_tree: KDTree
 
 
-def build(points: Any, lengths: Lengths, sample: Sample, metric: Metric, size: int) -> Forest:
+def build(points: Survey, metric: Metric, size: int) -> Forest:
     """Shuffle surveyed points into pieces of about `size`, and wait until all are built."""
+    lengths, sample = points.lengths, points.sample
     count = max(1, min(-(-sum(lengths) // size), len(sample.rows)))
     cuts = Cuts.of(metric.embed(sample.points, "points"), sample.rows, count)
     graph, starts = Graph(), blocks.starts_of(lengths)
-    keys = blocks.read(graph, graph.include(blocks.lazy(points)), lengths, metric, "points", [])
+    keys = points.read(graph)
     outboxes = graph.step(
         "route", ((call(_route, metric, cuts, at, starts[at]), key) for at, key in enumerate(keys))
     )
@@ -65,8 +61,10 @@ def build(points: Any, lengths: Lengths, sample: Sample, metric: Metric, size: i
     graph = Graph()
     outlines = graph.compute(graph.map("outline", _outline, graph.include(pieces)))
     boxes, lowest_rows, sizes = map(np.array, zip(*outlines, strict=True))
-    atlas, sketch = Atlas.of(metric, cuts, boxes, lowest_rows), KDTree(sample.points, metric=metric)
-    return Forest(pieces, sizes, atlas, lengths, sample, sketch)
+    if not metric.bends:  # a tree of the boxes' corners is refused if all the points are too tiny
+        KDTree(np.vstack([boxes[:, ::2], boxes[:, 1::2]]), metric=metric, workers=1)
+    atlas = Atlas.of(metric, cuts, boxes, lowest_rows)
+    return Forest(pieces, sizes, atlas, lengths, sample, tree_of_part(sample.points, metric, None))
 
 
 def _route(metric: Metric, cuts: Cuts, sender: int, start: int, points: Array) -> Mail:
@@ -84,7 +82,7 @@ def _build(metric: Metric, no_points: Array, starts: Array, mail: Mail) -> Piece
 
 
 def _outline(piece: Piece) -> tuple[Array, int, int]:
-    return piece.box, int(piece.rows[0]), len(piece.tree)
+    return bounding_box(piece.tree), int(piece.rows[0]), len(piece.tree)
 
 
 def stored_points(graph: Graph, forest: Forest) -> list[Key]:

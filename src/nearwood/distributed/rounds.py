@@ -1,4 +1,4 @@
-"""One round of questions: blocks of queries write to the holders of the data, and hear back."""
+"""One round of questions from blocks of queries to *holders*: pieces, or blocks of values."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -13,17 +13,17 @@ from .graph import Graph, Key, call
 Questions = Mapping[int, tuple[Array, ...]]  # by holder; the first array has the askers' rows
 
 
-class Desks(NamedTuple):
-    """The tasks that answer. A holder in much demand has several, which other workers can take."""
+class AnswerTasks(NamedTuple):
+    """Which tasks answer for each holder. A busy one has several, for other workers to take."""
 
-    offsets: Array  # by holder
+    offsets: Array  # holder h has the tasks offsets[h] to offsets[h + 1]
 
     @classmethod
-    def for_loads(cls, loads: Array, blocks: int) -> "Desks":
+    def for_loads(cls, loads: Array, blocks: int) -> "AnswerTasks":
         """`loads` is how many tasks' worth of questions each holder should expect."""
         return cls(offsets_of(np.clip(np.rint(loads), 1, blocks).astype(np.int64)))
 
-    def serving(self, holder: int, block: int) -> int:
+    def task_for(self, holder: int, block: int) -> int:
         first, stop = self.offsets[holder : holder + 2].tolist()
         return first + block % (stop - first)
 
@@ -31,7 +31,7 @@ class Desks(NamedTuple):
 def ask(
     graph: Graph,
     holders: list[Key],
-    desks: Desks,
+    answerers: AnswerTasks,
     pose: Callable[..., Questions],
     answer: Callable[..., Mail],
     *blocks: list[Key],
@@ -39,15 +39,20 @@ def ask(
     """Each block's replies, when it asks `pose(*block)` and gets `answer(holder, mail)`."""
     outboxes = graph.step(
         "ask",
-        ((call(_post, pose, desks, at), *row) for at, row in enumerate(zip(*blocks, strict=True))),
+        (
+            (call(_post, pose, answerers, at), *row)
+            for at, row in enumerate(zip(*blocks, strict=True))
+        ),
     )
-    served = [holders[at] for at in np.arange(len(holders)).repeat(np.diff(desks.offsets))]
+    served = [holders[at] for at in np.arange(len(holders)).repeat(np.diff(answerers.offsets))]
     replies = graph.map("answer", answer, served, exchange(graph, outboxes, len(served)))
     return exchange(graph, replies, len(outboxes))
 
 
-def _post(pose: Callable[..., Questions], desks: Desks, block: int, *data: object) -> Mail:
+def _post(
+    pose: Callable[..., Questions], answerers: AnswerTasks, block: int, *data: object
+) -> Mail:
     return Mail(
-        Parcel(block, desks.serving(holder, block), contents)
+        Parcel(block, answerers.task_for(holder, block), contents)
         for holder, contents in pose(*data).items()
     )

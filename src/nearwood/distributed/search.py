@@ -10,28 +10,28 @@ import numpy as np
 
 from .._base import memory
 from .._base.types import Array
-from .._kernels import lists, routing
+from .._internal import lists, routing
 from ..results import Neighbors, offsets_of
 from .atlas import Atlas, Groups
 from .exchange import Mail, Parcel
 from .graph import Graph, Key, call
 from .pieces import Piece
-from .rounds import Desks, Questions, ask
+from .rounds import AnswerTasks, Questions, ask
 
 
-class Search(NamedTuple):
+class SearchSteps(NamedTuple):
     """Blocks of queries with their radii, and the pieces to ask, all in one graph."""
 
     graph: Graph
     atlas: Atlas
     pieces: list[Key]
-    desks: Desks
+    answerers: AnswerTasks
     x: list[Key]
     radii: list[Key]
 
     def nearest_replies(self, k: int) -> tuple[list[Key], list[Key]]:
         """What the home pieces find, and then what the others within that bound can add."""
-        asking, answer = (self.graph, self.pieces, self.desks), call(_answer_nearest, k)
+        asking, answer = (self.graph, self.pieces, self.answerers), call(_answer_nearest, k)
         first = ask(*asking, call(_ask_home, self.atlas), answer, self.x, self.radii)
         return first, ask(*asking, call(_ask_others, self.atlas), answer, self.x, self.radii, first)
 
@@ -44,13 +44,13 @@ class Search(NamedTuple):
         return self.graph.map("visits", _visits, *self.nearest_replies(k))
 
     def counts(self) -> list[Key]:
-        asking = (self.graph, self.pieces, self.desks, call(_ask_all, self.atlas))
+        asking = (self.graph, self.pieces, self.answerers, call(_ask_all, self.atlas))
         replies = ask(*asking, _answer_count, self.x, self.radii)
         return self.graph.map("total", _total, self.x, replies)
 
     def matches(self) -> list[Key]:
         """For each block, the columns (row of the block, index, distance)."""
-        asking = (self.graph, self.pieces, self.desks, call(_ask_all, self.atlas))
+        asking = (self.graph, self.pieces, self.answerers, call(_ask_all, self.atlas))
         return self.graph.map("list", _list, ask(*asking, _answer_matches, self.x, self.radii))
 
 
@@ -85,7 +85,7 @@ def _ask_all(atlas: Atlas, x: Array, radii: Array) -> Questions:
     return _questions(atlas.in_reach(atlas.metric.embed(x, "x"), radii), x, radii)
 
 
-# Answering. All of a desk's queries go in one batch, since crowded queries share their walks.
+# Answering. A task searches all its parcels as one batch, since nearby queries share work.
 
 
 def _batch(mail: Mail) -> tuple[Array, Array]:
@@ -155,7 +155,7 @@ def _put(target: Neighbors, rows: Array, distances: Array, indices: Array) -> No
     routing.put_lists(*target, rows, distances, indices, np.iinfo(indices.dtype).max)
 
 
-def without_own(start: int, found: Neighbors) -> Neighbors:
+def without_self(start: int, found: Neighbors) -> Neighbors:
     return found.without(np.arange(start, start + len(found.indices)))
 
 

@@ -8,15 +8,16 @@ import dask.array as da
 import numpy as np
 
 from .. import metrics
-from .._base import inputs, memory, payloads
+from .._base import inputs, labels, memory, payloads
 from .._base.types import Array
 from .._learn import voting
-from .._learn.learning import NO_FILL
+from .._learn.ballots import NO_FILL
 from ..results import Neighbors
-from . import blocks, jobs, pieces, search
+from . import blocks, jobs, pieces, reading, search
 from .graph import call
-from .jobs import Job, Request
-from .values import vote
+from .jobs import PlannedSearch, SearchRequest
+from .pinning import paired
+from .values import store, vote
 
 _SAMPLES_PER_PIECE = 1024
 _LEAST_WEIGHT = 8  # so that even with tiny pieces, few of the points come to the client
@@ -31,11 +32,12 @@ class DistributedKDTree:
     Parameters
     ----------
     points : Dask array or data frame, or array-like, of shape (n, d)
-        Chunk sizes may be unknown. Indices are row numbers of the whole.
+        Chunk sizes may be unknown. Indices are row numbers of the whole. Input that differs from
+        one computation to the next is refused; the result of a shuffle is computed once and kept.
     values : Dask array or series, or sequence, of length n, optional
         A label for each point.
-    metric : str or Minkowski
-        Any built-in metric of `KDTree`.
+    metric : str or Minkowski, optional
+        Any built-in metric of `KDTree`. By default Euclidean, unless columns are named as angles.
     period : float or array-like of shape (d,), optional
         The lengths of a periodic box.
     partition_size : int, optional
@@ -47,6 +49,13 @@ class DistributedKDTree:
     metric : callable
     partition_sizes : array
         The number of points in each piece.
+
+    Examples
+    --------
+    >>> points = da.arange(1000, chunks=250).reshape(-1, 1)
+    >>> tree = DistributedKDTree(points, partition_size=500)
+    >>> tree.query([41.75]).indices.compute()
+    array([42])
     """
 
     def __init__(
@@ -54,13 +63,14 @@ class DistributedKDTree:
         points: Any,
         values: Any = None,
         *,
-        metric: str | metrics.Metric = "euclidean",
+        metric: str | metrics.Metric | None = None,
         period: Any = None,
         partition_size: int | None = None,
     ) -> None:
-        self._columns = inputs.columns_of(points)
+        self._columns, self._is_metric_assumed = labels.names_of(points, "points"), metric is None
+        points, values = paired(points, "points", values, "values")
         points = points if dask.is_dask_collection(points) else inputs.points(points)
-        shape = _shape(points)
+        shape = blocks.shape(points)
         if len(shape) != 2 or not shape[1] >= 1:
             raise ValueError(f"points must have the shape (n, d), with d known, not {shape}")
         self.dimensions: int = shape[1]
@@ -73,9 +83,10 @@ class DistributedKDTree:
         inputs.check_count(size)
 
         weight = max(size / _SAMPLES_PER_PIECE, _LEAST_WEIGHT)
-        lengths, sample = blocks.survey(points, self.metric, "points", weight)
-        self._values = None if values is None else _kept(values, lengths)
-        self._forest = pieces.build(points, lengths, sample, self.metric, size)
+        convert = call(reading.coordinates, self.metric, "points")
+        surveyed = reading.survey(points, "points", convert, weight)
+        self._values = None if values is None else store(values, surveyed)
+        self._forest = pieces.build(surveyed, self.metric, size)
         self.partition_sizes = self._forest.sizes
 
     def __len__(self) -> int:
@@ -86,40 +97,123 @@ class DistributedKDTree:
         return f"<DistributedKDTree: {len(self):,} points, {kind}>"
 
     def query(self, x: Any, k: int = 1, *, max_distance: Any = math.inf) -> Neighbors:
-        """The `k` nearest points to each of `x`, as two lazy arrays shaped `(..., k)`.
+        """Find the `k` nearest points to each of `x`.
 
-        Compute both at once, with `dask.compute(*result)`, or the search runs twice.
-        `max_distance` is one number or one for each query.
+        Parameters
+        ----------
+        x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
+        k : int
+        max_distance : float, or one for each query
+            Only points at most this far away count.
+
+        Returns
+        -------
+        Neighbors
+            Two Dask arrays, shaped `(..., k)`. Compute both at once, or the search runs twice.
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([[0], [1], [5]])
+        >>> dask.compute(*tree.query([4], k=2))
+        (array([1., 3.]), array([2, 1]))
         """
         k = _checked_k(k)
-        job = self.plan(x, Request(max_distance, "max_distance", k))
+        job = plan_search(self, x, SearchRequest(max_distance, "max_distance", k))
         return job.neighbors(job.search.nearest(k), k)
 
     def query_self(self, k: int = 1, *, max_distance: Any = math.inf) -> Neighbors:
-        """For each point, in order of row, its `k` nearest other points."""
+        """Find each point's `k` nearest other points.
+
+        Parameters
+        ----------
+        k : int
+        max_distance : float, or one for each query
+            Only points at most this far away count.
+
+        Returns
+        -------
+        Neighbors
+            Two Dask arrays, shaped `(n, k)`, in order of row.
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([[0], [1], [5]])
+        >>> tree.query_self().indices.compute().ravel()
+        array([1, 0, 1])
+        """
         k = _checked_k(k)
-        job = jobs.for_stored_points(self._forest, Request(max_distance, "max_distance", k + 1))
-        found = job.with_starts("others", search.without_own, job.search.nearest(k + 1))
+        job = jobs.for_stored_points(
+            self._forest, SearchRequest(max_distance, "max_distance", k + 1)
+        )
+        found = job.with_starts("others", search.without_self, job.search.nearest(k + 1))
         return job.neighbors(found, k)
 
     def count_visits(self, x: Any, k: int = 1) -> da.Array:
-        """How many pieces `query` asks for each of `x`: near 1 when the partition serves well."""
+        """Count the pieces that `query` asks for each of `x`.
+
+        Parameters
+        ----------
+        x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
+        k : int
+
+        Returns
+        -------
+        Dask array of shape (...)
+            Near 1 when the partition serves well.
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([[0], [1], [5]])
+        >>> tree.count_visits([[4]]).compute()
+        array([1])
+        """
         k = _checked_k(k)
-        job = self.plan(x, Request(math.inf, "max_distance", k))
+        job = plan_search(self, x, SearchRequest(math.inf, "max_distance", k))
         return job.array(job.search.visits(k), np.int64)
 
     def count_radius(self, x: Any, r: Any) -> da.Array:
-        """How many points are at most `r` from each of `x`, as a lazy array shaped `(...)`."""
-        job = self.plan(x, Request(r, "r"))
+        """Count the points at most `r` from each of `x`.
+
+        Parameters
+        ----------
+        x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
+        r : float, or one for each query
+
+        Returns
+        -------
+        Dask array of shape (...)
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([[0], [1], [5]])
+        >>> tree.count_radius([[0], [5]], 1).compute()
+        array([2, 1])
+        """
+        job = plan_search(self, x, SearchRequest(r, "r"))
         return job.array(job.search.counts(), np.int64)
 
     def query_radius(self, x: Any, r: Any) -> Any:
-        """The points at most `r` from each of `x`, as a lazy Dask data frame.
+        """Find the points at most `r` from each of `x`.
 
-        Its columns are `query`, `index` and `distance`, and it is sorted by (query, distance,
-        index). `r` is one number or one for each query.
+        Parameters
+        ----------
+        x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
+        r : float, or one for each query
+
+        Returns
+        -------
+        Dask data frame
+            The columns `query`, `index` and `distance`, sorted by (query, distance, index).
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([[0], [1], [5]])
+        >>> tree.query_radius([[4]], 3).compute()
+           query  index  distance
+        0      0      2       1.0
+        1      0      1       3.0
         """
-        job = self.plan(x, Request(r, "r", lists_matches=True))
+        job = plan_search(self, x, SearchRequest(r, "r", lists_matches=True))
         tables = job.with_starts("table", _table, job.search.matches())
         no_rows = np.empty(0, np.int64)
         return job.search.graph.frame(tables, _table(0, (no_rows, no_rows, np.empty(0))))
@@ -133,59 +227,69 @@ class DistributedKDTree:
         max_distance: Any = math.inf,
         fill: Any = NO_FILL,
     ) -> da.Array:
-        """The vote of the `k` nearest points' values, as a lazy array. See `KDTree.classify`."""
+        """Let the values of the `k` nearest points vote.
+
+        Parameters
+        ----------
+        x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
+        k, weights, max_distance, fill
+            As for `KDTree.classify`.
+
+        Returns
+        -------
+        Dask array of shape (...)
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([[0], [1], [5]], ["oak", "oak", "ash"])
+        >>> tree.classify([[4]], k=1).compute()
+        array(['ash'], dtype='<U3')
+        """
         inputs.choice(weights, "weights", voting.WEIGHTS)
         if self._values is None:
             raise ValueError(
                 "values: this tree has none to predict from; use DistributedKDTree(points, values)"
             )
         k = min(inputs.positive_integer(k, "k"), max(len(self), 1))
-        job = self.plan(x, Request(max_distance, "max_distance", k))
+        job = plan_search(self, x, SearchRequest(max_distance, "max_distance", k))
         found = job.search.nearest(k)
         graph = job.search.graph
-        labels = job.look_up(graph.include(self._values), graph.item(1, found), k)
+        stored = graph.include(self._values.blocks)
+        replies = job.look_up(stored, self._values.lengths, graph.item(1, found), k)
         fills, like = [] if fill is NO_FILL else [fill], np.empty(0, self._values.dtype)
         if fills:
             like = np.empty(0, payloads.common_dtype([like, payloads.as_values(fills, 1)]))
-        votes = job.with_starts("vote", call(vote, weights, fills, like), found, labels)
+        votes = job.with_starts("vote", call(vote, weights, fills, like), found, replies)
         return job.array(votes, like.dtype)
 
-    def plan(self, x: Any, request: Request) -> Job:
-        """The start of every search, for the parts of nearwood that add steps of their own."""
-        self.metric.check_axes(self.dimensions, inputs.columns_of(x))
-        if not dask.is_dask_collection(x):
-            x = inputs.batch(x, "x", self.dimensions, self._columns)
-        elif blocks.is_frame(x) and x.ndim == 2:
-            inputs.batch(x._meta, "x", self.dimensions, self._columns)
-        *shape, dimensions = _shape(x) or (0,)
-        if dimensions != self.dimensions:
-            raise ValueError(
-                f"x has the shape {_shape(x)}, but the tree's points have {self.dimensions} "
-                f"dimensions: it must be ({self.dimensions},) or (..., {self.dimensions})"
-            )
-        rows = x if len(shape) == 1 else x.reshape(-1, dimensions)
-        known = None if np.isnan(shape).any() else tuple(shape)
-        return jobs.for_queries(self._forest, rows, known, request)
 
-
-def _shape(data: Any) -> tuple[Any, ...]:
-    """The shape, with NaN for a length that is not known without computing."""
-    return (math.nan, *data._meta.shape[1:]) if blocks.is_frame(data) else data.shape
+def plan_search(tree: DistributedKDTree, x: Any, request: SearchRequest) -> PlannedSearch:
+    """Check the queries and start a search, to which the caller adds steps. For nearwood's use."""
+    if (names := labels.names_of(x, "x", tree._columns)) is not None:
+        tree.metric.check_axes(tree.dimensions, names)
+        if tree._is_metric_assumed:
+            metrics.refuse_angles(names)
+    radii = request.radii
+    is_paired = jobs.is_for_each_query(radii) and getattr(x, "ndim", 2) > 1
+    x, beside = paired(x, "x", radii if is_paired else None, request.radii_name)
+    if not dask.is_dask_collection(x):
+        x = inputs.batch(x, "x", tree.dimensions, None)
+    *shape, dimensions = blocks.shape(x) or (0,)
+    if dimensions != tree.dimensions:
+        raise ValueError(
+            f"x has the shape {blocks.shape(x)}, but the tree's points have {tree.dimensions} "
+            f"dimensions: it must be ({tree.dimensions},) or (..., {tree.dimensions})"
+        )
+    rows = x if len(shape) == 1 else x.reshape(-1, dimensions)
+    known = None if np.isnan(shape).any() else tuple(shape)
+    request = request._replace(radii=beside if is_paired else radii)
+    return jobs.for_queries(tree._forest, rows, known, request)
 
 
 def _checked_k(k: int) -> int:
     k = inputs.positive_integer(k, "k")
     memory.require(16 * k, f"k={k:,} neighbours of one query", "lower k")
     return k
-
-
-def _kept(values: Any, lengths: blocks.Lengths) -> da.Array:
-    """The labels on the workers, in the same blocks as the points."""
-    if not dask.is_dask_collection(values):
-        values = payloads.as_values(values, sum(lengths))
-    if values.ndim != 1:
-        raise ValueError(f"values must be one label for each point, not {_shape(values)[1:]}")
-    return blocks.aligned(values, lengths, "values", "points").persist()
 
 
 def _table(start: int, matches: tuple[Array, Array, Array]) -> Any:

@@ -1,19 +1,53 @@
-"""Looking up values by index. They stay in the order of their rows, and are never shuffled."""
+"""Looking up values by index. They stay in the blocks in which they came."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
+import dask
 import numpy as np
 
-from .._base import inputs, payloads
+from .._base import payloads
+from .._base.row_errors import renumbered
 from .._base.types import MISSING, Array
-from .._learn import learning
+from .._learn import ballots
 from ..results import Neighbors
-from . import blocks
+from . import blocks, reading
 from .atlas import group
 from .blocks import Lengths
 from .exchange import Mail
 from .graph import Graph, Key, call
-from .rounds import Desks, Questions, ask
+from .rounds import AnswerTasks, Questions, ask
+
+
+class StoredValues(NamedTuple):
+    """The labels, on the workers."""
+
+    blocks: Any  # a persisted Dask array
+    lengths: Lengths
+    dtype: np.dtype[Any]
+
+
+def store(values: Any, points: reading.Survey) -> StoredValues:
+    """Check the labels of surveyed points, and keep them."""
+    count = sum(points.lengths)
+    if not dask.is_dask_collection(values):
+        values = payloads.as_values(values, count)
+    if values.ndim != 1:
+        raise ValueError(f"values must be one label for each point, not {blocks.shape(values)[1:]}")
+    if not dask.is_dask_collection(values):
+        chunked = blocks.lazy(values)
+        return StoredValues(chunked.persist(), chunked.chunks[0], values.dtype)
+    surveyed = reading.survey_beside(
+        values, "values", _as_labels, count, points.index_digest, "points"
+    )
+    graph = Graph()
+    stored = graph.persist(surveyed.read(graph))
+    graph = Graph()
+    lengths = graph.compute(graph.map("length", len, graph.include(stored)))  # raises any refusal
+    return StoredValues(stored, tuple(lengths), _as_labels(values._meta).dtype)
+
+
+def _as_labels(block: Any) -> Array:
+    return payloads.as_values(block, len(block))
 
 
 def look_up(
@@ -26,13 +60,13 @@ def look_up(
 ) -> list[Key]:
     """For each block of indices, replies of (places, entries) for those that are not `MISSING`.
 
-    `stored` are blocks with a `take` method. `expected` is a sample of the indices, each of which
-    stands for `size` tasks' worth.
+    `stored` are blocks with a `take` method. `expected` is a sample of the indices, and `size` is
+    the share of one task's work that each of those stands for.
     """
     starts = np.array(blocks.starts_of(lengths))
     loads = size * np.bincount(_blocks_of(starts, expected), minlength=len(starts))
-    desks = Desks.for_loads(loads, len(indices))
-    return ask(graph, stored, desks, call(_ask, starts), _answer, indices)
+    answerers = AnswerTasks.for_loads(loads, len(indices))
+    return ask(graph, stored, answerers, call(_ask, starts), _answer, indices)
 
 
 def _blocks_of(starts: Array, indices: Array) -> Array:
@@ -59,25 +93,11 @@ def _arrange(like: Array, replies: Mail) -> Array:
     return values
 
 
-class _Voters(NamedTuple):
-    """What `learning.classify` needs of a snapshot, when only the neighbours' labels are here."""
-
-    labels: Array
-    size: int = MISSING
-
-    def values(self, indices: Array) -> Array:
-        return self.labels
-
-
 def vote(
     weights: str, fills: list[Any], like: Array, start: int, found: Neighbors, replies: Mail
 ) -> Array:
     """The labels of a block of queries. `fills` holds the fill, if one was given."""
-    fill = fills[0] if fills else learning.NO_FILL
-    voters = cast(Any, _Voters(_arrange(like, replies)))
-    try:
-        winners = learning.classify(voters, found, weights, fill)
-    except inputs.BadRowError as error:
-        with blocks.rows_from(start if error.name == "x" else 0):
-            raise
+    voters, labels = ballots.Ballots.of(found, weights), ballots.encoded(_arrange(like, replies))
+    with renumbered(start, only="x"):
+        winners = ballots.winners(voters, labels, fills[0] if fills else ballots.NO_FILL)
     return payloads.converted(winners, payloads.common_dtype([like, winners]))

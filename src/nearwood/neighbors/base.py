@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base import inputs
 from .._base.types import Array
+from .._internal import without_own
 from .._learn import voting
 from ..results import Matches, Neighbors
 from . import parameters, search
@@ -44,7 +45,7 @@ class Searcher(MultiOutputMixin, BaseEstimator):
         return tags
 
     def _training_data(self, *data: Any, **options: Any) -> Any:
-        """Start a fit by validating X, or X and y. Only `_store` makes it count as fitted again."""
+        """Validate X, or X and y. The estimator counts as unfitted from here until `_store`."""
         parameters.check(self)
         self.__dict__.pop("_search", None)
         return self._validated(*data, **options)
@@ -62,9 +63,9 @@ class Searcher(MultiOutputMixin, BaseEstimator):
         return None if X is None else self._validated(X, reset=False)
 
     def _validated(self, *data: Any, **options: Any) -> Any:
-        if self.metric == "precomputed":  # kept as it is: some formats lose zeros, and are refused
+        if self.metric == "precomputed":  # converting a sparse format could drop stored zeros
             return validate_data(self, *data, accept_sparse=True, **options)
-        # Either search looks for NaN itself, and the tree names the row.
+        # NaN is left to the search, since the tree's error names the row.
         return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **options)
 
     def _stored(self) -> Any:
@@ -102,6 +103,12 @@ class KSearcher(Searcher):
         -------
         distances, indices : arrays of shape (n_queries, n_neighbors)
             Only `indices` without `return_distance`.
+
+        Examples
+        --------
+        >>> from nearwood.neighbors import NearestNeighbors
+        >>> NearestNeighbors().fit([[0], [1], [5]]).kneighbors([[4]], 2)
+        (array([[1., 3.]]), array([[2, 1]]))
         """
         distances, indices = self._nearest(self._queries(X), n_neighbors)
         return (distances, indices) if return_distance else indices
@@ -109,7 +116,25 @@ class KSearcher(Searcher):
     def kneighbors_graph(
         self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
     ) -> Any:
-        """`kneighbors` as a CSR matrix `[query, training row]` of ones or distances."""
+        """`kneighbors` as a sparse matrix.
+
+        Parameters
+        ----------
+        X, n_neighbors
+            As for `kneighbors`.
+        mode : {"connectivity", "distance"}
+            Whether the entries are ones or distances.
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit)
+
+        Examples
+        --------
+        >>> from nearwood.neighbors import NearestNeighbors
+        >>> NearestNeighbors().fit([[0], [1], [5]]).kneighbors_graph([[4]], 2).toarray()
+        array([[0., 1., 1.]])
+        """
         has_distances = inputs.choice(mode, "mode", parameters.MODES) == "distance"
         distances, indices = self.kneighbors(X, n_neighbors)
         offsets = voting.regular_offsets(*indices.shape)
@@ -153,6 +178,12 @@ class RadiusSearcher(Searcher):
         -------
         distances, indices : object arrays that hold an array for each query
             Only `indices` without `return_distance`.
+
+        Examples
+        --------
+        >>> from nearwood.neighbors import NearestNeighbors
+        >>> NearestNeighbors().fit([[0], [1], [5]]).radius_neighbors([[4]], 2)
+        (array([array([1.])], dtype=object), array([array([2])], dtype=object))
         """
         if sort_results and not return_distance:
             raise ValueError("sort_results=True needs return_distance=True")
@@ -167,7 +198,25 @@ class RadiusSearcher(Searcher):
         mode: str = "connectivity",
         sort_results: bool = False,
     ) -> Any:
-        """`radius_neighbors` as a CSR matrix `[query, training row]` of ones or distances."""
+        """`radius_neighbors` as a sparse matrix.
+
+        Parameters
+        ----------
+        X, radius, sort_results
+            As for `radius_neighbors`.
+        mode : {"connectivity", "distance"}
+            Whether the entries are ones or distances.
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit)
+
+        Examples
+        --------
+        >>> from nearwood.neighbors import NearestNeighbors
+        >>> NearestNeighbors().fit([[0], [1], [5]]).radius_neighbors_graph([[4]], 3).toarray()
+        array([[0., 1., 1.]])
+        """
         has_distances = inputs.choice(mode, "mode", parameters.MODES) == "distance"
         sort = sort_results and has_distances
         found = self._within(self._queries(X), radius, sort, has_distances)
@@ -178,16 +227,7 @@ class RadiusSearcher(Searcher):
         inputs.radii(radius, "radius", (self.n_samples_fit_ if X is None else X.shape[0],))
         queries = self._stored() if X is None else X
         found = self._search.within(queries, radius, self._workers(), sort, has_distances)
-        if X is not None:
-            return found
-        return only(found, found.indices != voting.row_numbers(found.offsets))
-
-
-def only(found: Matches, is_kept: Array) -> Matches:
-    """The matches that are marked."""
-    offsets = found.offsets - np.flatnonzero(~is_kept).searchsorted(found.offsets)
-    distances = None if found.distances is None else found.distances[is_kept]
-    return Matches(found.indices[is_kept], distances, offsets, found.index_limit)
+        return without_own(found, np.arange(len(found))) if X is None else found
 
 
 def ragged(flat: Array, offsets: Array) -> Array:

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import type_of_target
 from .._base import inputs, memory
 from .._base.types import Array
 from .._learn import voting
-from .._learn.learning import Ballots, with_extra
+from .._learn.ballots import Ballots, with_extra
 from .predictors import KPredictor, Predictor, RadiusPredictor, Weights
 
 
@@ -33,6 +33,15 @@ class Classifier(ClassifierMixin, Predictor):
         sample_weight : array-like of shape (n_samples,), optional
             How many copies of itself each row counts as in a prediction. Weights that average
             less than 1, zeros aside, are scaled up to average 1.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> KNeighborsClassifier(1).fit([[0], [9]], ["b", "a"]).classes_
+        array(['a', 'b'], dtype='<U1')
         """
         X, y = self._training_set(X, y, sample_weight)
         if y.shape[1:] == (1,):
@@ -46,7 +55,22 @@ class Classifier(ClassifierMixin, Predictor):
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's class; the lowest wins a tie. `X=None` leaves each training row out."""
+        """Predict each row's class. The lowest class wins a tie.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            With None, each training row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+
+        Examples
+        --------
+        >>> KNeighborsClassifier(1).fit([[0], [9]], [3, 7]).predict([[8]])
+        array([7])
+        """
         ballots, is_outlier = self._poll(X)
         columns = []
         for output, (classes, codes) in enumerate(self._outputs):
@@ -64,7 +88,22 @@ class Classifier(ClassifierMixin, Predictor):
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
     def predict_proba(self, X: Any) -> Any:
-        """The vote's shares, in the order of `classes_`; a list of them for several outputs."""
+        """Give each class's share of the vote, in the order of `classes_`.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            With None, each training row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries, n_classes), or a list of them for several outputs
+
+        Examples
+        --------
+        >>> KNeighborsClassifier(2).fit([[0], [9]], [3, 7]).predict_proba([[8]])
+        array([[0.5, 0.5]])
+        """
         ballots, is_outlier = self._poll(X)
         tables = []
         for output, (classes, codes) in enumerate(self._outputs):
@@ -91,7 +130,7 @@ class Classifier(ClassifierMixin, Predictor):
         """Settle what a query gets if nobody votes."""
 
     def _outlier_label(self, output: int, is_outlier: Array) -> Array:
-        """That label, as an array of one."""
+        """The label for a query with no votes, as an array of one."""
         problem = "gets zero weights for all its neighbours from the function `weights`"
         raise inputs.BadRowError("X", int(is_outlier.argmax()), problem)
 
@@ -138,6 +177,12 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
     ----------
     outlier_label_ : list or None
         The label for each output. `KNeighborsClassifier` lists the other attributes.
+
+    Examples
+    --------
+    >>> model = RadiusNeighborsClassifier(2, outlier_label=-1).fit([[0], [9]], [3, 7])
+    >>> model.predict([[8], [5]])
+    array([ 7, -1])
     """
 
     def __init__(
@@ -197,7 +242,7 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
 
 
 def _encode(labels: Array) -> tuple[Array, Array]:
-    """The sorted classes and each row's code. Only the classes are judged: they are few."""
+    """The sorted classes and each row's code. Checking only the classes is quicker."""
     classes, codes = voting.encode(labels)
     if classes.dtype.kind == "S":  # text as HDF5 gives it, which `type_of_target` refuses
         return classes, codes

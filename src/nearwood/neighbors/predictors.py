@@ -1,4 +1,4 @@
-"""Who has a say in a prediction, and how much: what classifiers and regressors share.
+"""Which neighbours count in a prediction, and how much: what classifiers and regressors share.
 
 A sample weight of w stands for w copies of its row, as everywhere in scikit-learn. Bagging relies
 on that: it draws its samples as weights from any estimator that takes them.
@@ -13,14 +13,15 @@ from scipy.sparse import issparse
 
 from .._base import inputs
 from .._base.types import Array
+from .._internal import selected
 from .._learn import voting
-from .._learn.learning import Ballots
+from .._learn.ballots import Ballots
 from ..results import Matches, offsets_of
-from .base import KSearcher, RadiusSearcher, Searcher, only, ragged
+from .base import KSearcher, RadiusSearcher, Searcher, ragged
 
 Weights = str | Callable[[Any], Any] | None
 
-_ROUNDING = 1e-9  # by which a sum of sample weights may fall short of k
+_ROUNDING = 1e-9  # the share by which a sum of sample weights may fall short of k
 
 
 class Predictor(Searcher):
@@ -53,7 +54,7 @@ class Predictor(Searcher):
             if not (weights >= 0).all():
                 raise ValueError("weights: the function returned a negative number or NaN")
             is_kept = weights > 0
-            found = only(found, is_kept)
+            found = selected(found, is_kept)
             weights = voting.finite_weights(weights[is_kept], found.offsets)
             copies = None if copies is None else copies[is_kept]
         elif self.weights == "distance":
@@ -103,7 +104,7 @@ class KPredictor(Predictor, KSearcher):
             found, copies = self._nearest_copies(X, self._copies)
             if not callable(self.weights) or (copies % 1).any():
                 return found, copies
-            # The function may go by rank, so it sees the k columns that real copies would give.
+            # The function may weigh by rank, so give it the k columns that real copies would give.
             distances, indices = (
                 flat.repeat(copies.astype(np.int64)).reshape(len(found), -1)
                 for flat in (found.distances, found.indices)
@@ -173,7 +174,7 @@ class RadiusPredictor(Predictor, RadiusSearcher):
         found = self._within(X, None, False, self.weights not in ("uniform", None))
         if self._copies is None:
             return found, None
-        found = only(found, self._copies[found.indices] > 0)
+        found = selected(found, self._copies[found.indices] > 0)
         return found, self._copies[found.indices]
 
     def _call_weights(self, function: Callable[[Any], Any], found: Matches) -> Array:

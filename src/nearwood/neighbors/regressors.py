@@ -25,6 +25,15 @@ class Regressor(RegressorMixin, Predictor):
         sample_weight : array-like of shape (n_samples,), optional
             How many copies of itself each row counts as in a prediction. Weights that average
             less than 1, zeros aside, are scaled up to average 1.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> KNeighborsRegressor(1).fit([[0], [9]], [3, 7]).n_samples_fit_
+        2
         """
         X, y = self._training_set(X, y, sample_weight, y_numeric=True)
         if y.dtype.kind not in "biuf":
@@ -35,7 +44,22 @@ class Regressor(RegressorMixin, Predictor):
         return self
 
     def predict(self, X: Any) -> Array:
-        """Each row's mean, or NaN with no neighbour. `X=None` leaves each training row out."""
+        """Predict each row's mean target, or NaN if it has no neighbour.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            With None, each training row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+
+        Examples
+        --------
+        >>> KNeighborsRegressor(2).fit([[0], [9]], [3, 7]).predict([[8]])
+        array([5.])
+        """
         offsets, indices, weights = self._ballots(X)
         if (offsets[1:] == offsets[:-1]).any():
             message = "One or more samples have no neighbors that count; predicting NaN"
@@ -54,6 +78,11 @@ class KNeighborsRegressor(Regressor, KPredictor):
         weight. A function maps an array of distances to weights of the same shape.
     algorithm, leaf_size, p, metric, metric_params, n_jobs
         See `NearestNeighbors`, which also lists the attributes.
+
+    Examples
+    --------
+    >>> KNeighborsRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[2]])
+    array([15.])
     """
 
 
@@ -67,4 +96,9 @@ class RadiusNeighborsRegressor(Regressor, RadiusPredictor):
         As for `KNeighborsRegressor`, but a function gets an object array of arrays.
     algorithm, leaf_size, p, metric, metric_params, n_jobs
         See `NearestNeighbors`, which also lists the attributes.
+
+    Examples
+    --------
+    >>> RadiusNeighborsRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[2]])
+    array([15.])
     """

@@ -3,10 +3,8 @@
 `X` is a validated array or sparse matrix. For `nearest`, None asks for each stored point's others.
 """
 
-import contextlib
 import math
 import warnings
-from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
@@ -15,7 +13,8 @@ import sklearn.neighbors
 from scipy.sparse import issparse
 
 from .. import metrics
-from .._base import inputs, memory
+from .._base import memory
+from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
@@ -41,7 +40,7 @@ class ForeignSearch:
         return self.points
 
     def nearest(self, X: Any, k: int, workers: int, allowed: Array | None = None) -> Neighbors:
-        """`allowed` is only a hint, which this search cannot take."""
+        """This search ignores `allowed`: callers give the other rows no weight in any case."""
         return Neighbors(*self.finder.set_params(n_jobs=workers).kneighbors(X, k))
 
     def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
@@ -59,7 +58,7 @@ class TreeSearch:
     """The tree's search. It hands sparse queries to scikit-learn."""
 
     def __init__(self, X: Array, metric: metrics.Metric, name: str, params: Any, workers: int):
-        with _naming_x():
+        with renumbered(name="X"):
             self.tree = KDTree(_with_exact_poles(X, name), metric=metric, workers=workers)
         self.name, self.params = name, params
 
@@ -72,7 +71,7 @@ class TreeSearch:
         if issparse(X):
             return self._foreign().nearest(X, k, workers)
         X, zeros = self._measurable(X)
-        with _naming_x():
+        with renumbered(name="X"):
             found = self.tree.query(X, k, allowed=allowed, workers=workers)
         if len(zeros):
             first = np.arange(k) if allowed is None else np.flatnonzero(allowed)[:k]
@@ -83,7 +82,7 @@ class TreeSearch:
         if issparse(X):
             return self._foreign().within(X, r, workers, sort, distances)
         X, zeros = self._measurable(X)
-        with _naming_x():
+        with renumbered(name="X"):
             found = self.tree.query_radius(X, r, sort=sort, distances=distances, workers=workers)
         return _with_zero_vectors(found, zeros, r) if len(zeros) else found
 
@@ -135,7 +134,7 @@ def _tree_metric(name: Any, params: dict[str, Any]) -> metrics.Metric | None:
 
 
 def _zero_vectors(X: Array, name: str) -> Array:
-    """The rows with no direction: the tree refuses them, and scikit-learn puts all others at 1."""
+    """Under cosine the tree refuses all-zero rows, which for scikit-learn are 1 from any row."""
     return np.flatnonzero(~X.any(axis=1)) if name == "cosine" else np.empty(0, np.int64)
 
 
@@ -164,12 +163,3 @@ def _with_exact_poles(X: Array, name: str) -> Array:
     X = X.astype(np.float64)
     X[is_pole, 0] = np.copysign(math.pi / 2, X[is_pole, 0])
     return X
-
-
-@contextlib.contextmanager
-def _naming_x() -> Iterator[None]:
-    """The tree's errors speak of its own arguments, which the caller knows as X."""
-    try:
-        yield
-    except inputs.BadRowError as error:
-        raise inputs.BadRowError("X", error.row, error.problem) from None

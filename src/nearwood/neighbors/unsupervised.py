@@ -11,7 +11,22 @@ class Unsupervised(Searcher):
     """An estimator that needs no targets."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the rows of `X`, an array-like or a sparse matrix. `y` is ignored."""
+        """Store the training rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+        y : ignored
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> NearestNeighbors().fit([[0], [1], [5]]).n_samples_fit_
+        3
+        """
         self._store(self._training_data(X))
         return self
 
@@ -47,6 +62,11 @@ class NearestNeighbors(Unsupervised, KSearcher, RadiusSearcher):
     n_samples_fit_, n_features_in_ : int
     feature_names_in_ : array of str
         Only after fitting a data frame.
+
+    Examples
+    --------
+    >>> NearestNeighbors(n_neighbors=1).fit([[0], [1], [5]]).kneighbors([[4]])
+    (array([[1.]]), array([[2]]))
     """
 
     def __init__(
@@ -84,6 +104,11 @@ class KNeighborsTransformer(GraphTransformer, KSearcher):
         With "distance" there is one more, since a training row finds itself.
     algorithm, leaf_size, metric, p, metric_params, n_jobs
         See `NearestNeighbors`, which also lists the attributes.
+
+    Examples
+    --------
+    >>> KNeighborsTransformer(n_neighbors=1).fit_transform([[0], [1], [5]]).toarray()[2]
+    array([0., 4., 0.])
     """
 
     def __init__(
@@ -102,7 +127,21 @@ class KNeighborsTransformer(GraphTransformer, KSearcher):
         self.mode, self.n_neighbors = mode, n_neighbors
 
     def transform(self, X: Any) -> Any:
-        """A CSR matrix `[row of X, training row]`, each row's entries nearest first."""
+        """Make the graph, with each row's entries nearest first.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit)
+
+        Examples
+        --------
+        >>> KNeighborsTransformer(n_neighbors=1).fit([[0], [1], [5]]).transform([[4]]).data
+        array([1., 3.])
+        """
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
@@ -116,6 +155,11 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusSearcher):
     radius : float
     algorithm, leaf_size, metric, p, metric_params, n_jobs
         See `NearestNeighbors`, which also lists the attributes.
+
+    Examples
+    --------
+    >>> RadiusNeighborsTransformer(radius=2).fit_transform([[0], [1], [5]]).toarray()[0]
+    array([0., 1., 0.])
     """
 
     def __init__(
@@ -134,5 +178,19 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusSearcher):
         self.mode, self.radius = mode, radius
 
     def transform(self, X: Any) -> Any:
-        """A CSR matrix `[row of X, training row]`; with "distance", each row's nearest first."""
+        """Make the graph; with "distance", each row's entries come nearest first.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features)
+
+        Returns
+        -------
+        CSR matrix of shape (n_queries, n_samples_fit)
+
+        Examples
+        --------
+        >>> RadiusNeighborsTransformer(radius=3).fit([[0], [1], [5]]).transform([[4]]).data
+        array([1., 3.])
+        """
         return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

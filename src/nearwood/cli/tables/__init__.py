@@ -4,9 +4,9 @@ import importlib
 from pathlib import Path
 
 from ..options import Dialect
-from .table import Piece, Table
+from .table import RowBlock, Table
 
-__all__ = ["Piece", "Table", "is_table", "open_table"]
+__all__ = ["RowBlock", "Table", "is_table", "open_table"]
 
 _READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz"), "delimited.Delimited"),

@@ -19,7 +19,7 @@ _PIECE_CELLS = 2**20
 _FEWEST_ROWS = 32
 
 
-class Piece(NamedTuple):
+class RowBlock(NamedTuple):
     """Rows from number `start` on: their coordinates, NaN where missing, and other columns."""
 
     start: int
@@ -60,7 +60,7 @@ class Table(abc.ABC):
         """What to say when the reading library fails."""
         return f"cannot be read as {type(self).__name__.upper()}: {error}"
 
-    def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[Piece]:
+    def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[RowBlock]:
         wanted = sorted({*coordinates, *extras})
         start = 0
         for batch in self._read(wanted, max(_PIECE_CELLS // max(len(wanted), 4), _FEWEST_ROWS)):
@@ -68,7 +68,7 @@ class Table(abc.ABC):
             points = np.empty((len(batch[0]), len(coordinates)))
             for axis, at in enumerate(coordinates):
                 points[:, axis] = self._numbers(columns[at], at, start)
-            yield Piece(start, points, [columns[at] for at in extras])
+            yield RowBlock(start, points, [columns[at] for at in extras])
             start += len(points)
 
     def _read(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:

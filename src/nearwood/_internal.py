@@ -1,0 +1,63 @@
+"""What adapters may use beyond `KDTree`'s public methods. None of it is for users."""
+
+import numpy as np
+
+from ._base import threads
+from ._base.types import Array
+from ._index.segment import IDENTITY, Contents, Segment
+from ._index.snapshot import Snapshot
+from ._kernels import lists, routing
+from ._kernels.layout import LANES
+from .metrics import Metric
+from .results import Matches
+from .tree import KDTree
+
+__all__ = [
+    "LANES",
+    "bounding_box",
+    "lists",
+    "routing",
+    "selected",
+    "size_in_bytes",
+    "tree_of_part",
+    "without_own",
+]
+
+
+def tree_of_part(points: Array, metric: Metric, workers: int | None) -> KDTree:
+    """A tree of some checked points of a larger set. Unlike a whole set, they may all be tiny."""
+    tree = KDTree(points[:0], metric=metric, workers=workers)
+    if len(points):
+        plan = tree._snapshot.plan
+        segment = Segment.build([Contents(points, IDENTITY, None)], plan, threads.count(workers))
+        tree._snapshot = Snapshot(plan, (segment,), len(points), None)
+    return tree
+
+
+def bounding_box(tree: KDTree) -> Array:
+    """The low and the high end of each embedded axis in turn. An empty tree gives zeros."""
+    if len(tree):
+        return tree._snapshot.whole(1).static.boxes[0]
+    return np.zeros(2 * tree.metric.embed(np.empty((0, tree.dimensions)), "points").shape[1])
+
+
+def size_in_bytes(tree: KDTree) -> int:
+    """The memory that a tree's points and nodes take."""
+    return sum(
+        array.nbytes
+        for built in (segment.static for segment in tree._snapshot.segments)
+        for array in (*built.points, built.nodes, built.boxes, built.originals)
+        if array is not None
+    )
+
+
+def selected(found: Matches, is_kept: Array) -> Matches:
+    """The matches that a flat mask marks."""
+    offsets = found.offsets - np.flatnonzero(~is_kept).searchsorted(found.offsets)
+    distances = None if found.distances is None else found.distances[is_kept]
+    return Matches(found.indices[is_kept], distances, offsets, found.index_limit)
+
+
+def without_own(found: Matches, own: Array) -> Matches:
+    """The matches of the stored points `own`, less each itself. See also `Neighbors.without`."""
+    return selected(found, found.indices != own.repeat(found.counts))
