@@ -12,7 +12,7 @@ from ._index import static
 from ._index.snapshot import Snapshot
 from ._index.static import Plan
 from ._search import knn
-from ._search.batches import EVERYONE
+from ._search.eligibility import EVERYONE
 
 _UNLIMITED = np.array([math.inf])
 

@@ -7,13 +7,15 @@ from ._base.types import Array
 from ._index.segment import IDENTITY, Contents, Segment
 from ._index.snapshot import Snapshot
 from ._kernels import lists, routing
-from ._kernels.layout import LANES
+from ._search import radius
+from ._search.regions import RegionTree
 from .metrics import Metric
 from .results import Matches
 from .tree import KDTree
 
 __all__ = [
-    "LANES",
+    "RegionTree",
+    "ball",
     "bounding_box",
     "lists",
     "routing",
@@ -37,7 +39,7 @@ def tree_of_part(points: Array, metric: Metric, workers: int | None) -> KDTree:
 def bounding_box(tree: KDTree) -> Array:
     """The low and the high end of each embedded axis in turn. An empty tree gives zeros."""
     if len(tree):
-        return tree._snapshot.whole(1).static.boxes[0]
+        return tree._snapshot.whole(1).static.box
     return np.zeros(2 * tree.metric.embed(np.empty((0, tree.dimensions)), "points").shape[1])
 
 
@@ -46,9 +48,17 @@ def size_in_bytes(tree: KDTree) -> int:
     return sum(
         array.nbytes
         for built in (segment.static for segment in tree._snapshot.segments)
-        for array in (*built.points, built.nodes, built.boxes, built.originals)
+        for array in (*built.points, built.planes, *built.fans, built.originals)
         if array is not None
     )
+
+
+def ball(tree: KDTree, point: Array, r: float) -> Array:
+    """The indices within a checked radius of one point, with none of `query_radius`'s checks."""
+    snapshot = tree._snapshot
+    if len(point) != snapshot.plan.dimensions or not snapshot.size:
+        return tree.query_radius(point, r).indices
+    return radius.within(snapshot, point[None], np.array([r]), False, False, 1).indices
 
 
 def selected(found: Matches, is_kept: Array) -> Matches:

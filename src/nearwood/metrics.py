@@ -20,7 +20,7 @@ from ._kernels.search import distances
 EARTH_RADIUS = 6_371_008.8  # metres
 
 _NAMED_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
-_KERNELS = {1.0: distances.Metric, 2.0: distances.Euclidean, math.inf: distances.Chebyshev}
+_KERNELS = {1.0: distances.Manhattan, 2.0: distances.Euclidean, math.inf: distances.Chebyshev}
 
 
 @dataclass(frozen=True)
@@ -230,7 +230,7 @@ class Minkowski(Metric):
             raise ValueError(
                 f"Minkowski's p must be at least 1, not {self.p}; for less, see nearwood.Monotone"
             )
-        self._compile(_KERNELS.get(self.p, distances.Minkowski)(None, float(self.p)))
+        self._compile(_KERNELS.get(self.p, distances.PNorm)(None, float(self.p)))
 
     @property
     def name(self) -> str:
@@ -297,7 +297,7 @@ class Cosine(Metric):
     embeds = bends = True
 
     def __post_init__(self) -> None:
-        self._compile(distances.Cosine())
+        self._compile(distances.HalfChord())
 
     def embed(self, rows: Array, name: str) -> Array:
         largest = np.abs(rows).max(axis=1, keepdims=True)

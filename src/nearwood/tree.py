@@ -21,7 +21,8 @@ from ._index.lookup import Lookup
 from ._index.snapshot import Snapshot
 from ._learn import learning
 from ._learn.learning import NO_FILL
-from ._search import boxes, knn, pairs, radius
+from ._search import boxes, pairs
+from ._search.routes import route, within_in_pieces
 from .explain import Explanation, explain
 from .nodes import Node
 from .results import Matches, Neighbors, Pairs
@@ -251,7 +252,11 @@ class KDTree:
         array = arguments.batch(snapshot.plan, x)
         shape = array.shape[:-1]
         request = arguments.request(snapshot, shape, k, workers, max_distance, eps, allowed, x)
-        return knn.nearest(snapshot, array, request)
+        if len(shape) == 1:
+            return route(snapshot).nearest(snapshot, array, request)
+        found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)
+        shape = (*shape, request.k)
+        return Neighbors(found.distances.reshape(shape), found.indices.reshape(shape))
 
     def nearest(
         self,
@@ -314,7 +319,7 @@ class KDTree:
         labels.check_aligned(max_distance, "max_distance", allowed, "allowed")
         shape = (snapshot.size,)
         request = arguments.request(snapshot, shape, k, workers, max_distance, eps, allowed)
-        return knn.nearest_others(snapshot, request)
+        return route(snapshot).nearest_others(snapshot, request)
 
     # Everything within reach
 
@@ -362,7 +367,7 @@ class KDTree:
         """
         snapshot, workers = self._snapshot, self._threads(workers)
         rows, radii, _ = arguments.queries_and_radii(snapshot.plan, x, r)
-        return radius.matches(snapshot, rows, radii, sort, bool(distances), workers)
+        return route(snapshot).within(snapshot, rows, radii, sort, bool(distances), workers)
 
     def iter_radius(
         self,
@@ -398,7 +403,7 @@ class KDTree:
         snapshot, workers = self._snapshot, self._threads(workers)
         rows, radii, _ = arguments.queries_and_radii(snapshot.plan, x, r)
         most = inputs.positive_integer(max_matches, "max_matches")
-        return radius.pieces(snapshot, rows, radii, sort, most, workers)
+        return within_in_pieces(snapshot, rows, radii, sort, most, workers)
 
     def count_radius(self, x: ArrayLike, r: ArrayLike, *, workers: int | None = None) -> Array:
         """Count the points at most `r` from each of `x`, without storing them.
@@ -420,7 +425,7 @@ class KDTree:
         """
         snapshot, workers = self._snapshot, self._threads(workers)
         rows, radii, shape = arguments.queries_and_radii(snapshot.plan, x, r)
-        return radius.count(snapshot, rows, radii, workers).reshape(shape)[()]
+        return route(snapshot).count_within(snapshot, rows, radii, workers).reshape(shape)[()]
 
     def query_box(self, low: ArrayLike, high: ArrayLike, *, workers: int | None = None) -> Matches:
         """Find the points with `low <= p <= high`, for one box or a batch.
@@ -482,7 +487,9 @@ class KDTree:
         Pairs(i=array([0]), j=array([1]), distances=array([1.]))
         """
         (ours, theirs), radii = self._sides(other), inputs.radii(r, "r", ())
-        return pairs.find(ours, theirs, radii, bool(distances), self._threads(workers))
+        return route(ours, theirs).pairs(
+            ours, theirs, radii, bool(distances), self._threads(workers)
+        )
 
     def count_pairs(
         self,
@@ -520,7 +527,10 @@ class KDTree:
         given, weights = inputs.reals(radii, "radii"), arguments.pair_weights(weights, ours, theirs)
         flat = inputs.radii(given, "radii", given.shape)
         order = np.argsort(flat, kind="stable")
-        bins = pairs.count(ours, theirs, flat[order], weights, self._threads(workers))
+        if not len(flat):
+            return np.empty(given.shape, np.int64 if weights is None else np.float64)
+        count = route(ours, theirs).count_pairs
+        bins = count(ours, theirs, flat[order], weights, self._threads(workers))
         bins[order] = bins.cumsum() if cumulative else bins.copy()
         return bins.reshape(given.shape)[()]
 
@@ -882,7 +892,7 @@ class KDTree:
         votes = snapshot.size * min(inputs.positive_integer(k, "k"), snapshot.size)
         memory.require(48 * votes + 8 * int(k), f"the votes up to k={k:,}", "lower k")
         request = arguments.request(snapshot, (), min(k, snapshot.size - 1), self._threads(workers))
-        neighbors = knn.nearest_others(snapshot, request)
+        neighbors = route(snapshot).nearest_others(snapshot, request)
         return learning.leave_one_out(snapshot, neighbors, weights, request.workers)
 
 

@@ -10,7 +10,9 @@ from llvmlite.binding import get_host_cpu_features
 
 TESTS = Path(__file__).parents[1] / "search"
 FILES = [str(TESTS / f"test_{name}.py") for name in ("nearest", "within", "scan")]
-OTHER_METRICS = "not (manhattan or chebyshev or minkowski or cosine or geographic or periodic)"
+OTHER_METRICS = (
+    "not (manhattan or chebyshev or minkowski or cosine or geographic or periodic or sky)"
+)
 needs_avx2 = pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="needs AVX2")
 
 
@@ -30,7 +32,7 @@ def test_bounds_checks_see_vector_accesses():
         "from nearwood._kernels.search import distances;"
         "short = np.zeros((1, 31));"
         "points = layout.Points(short, short);"
-        "distances.measure_pairs(distances.Metric(), short, points, np.zeros(32))"
+        "distances.measure_pairs(distances.Manhattan(), short, points, np.zeros(32))"
     )
     assert "IndexError" in run(["-c", script], NUMBA_BOUNDSCHECK="1")[1]
 

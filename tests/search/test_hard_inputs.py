@@ -9,10 +9,14 @@ import pytest
 
 from nearwood import KDTree, Neighbors
 from nearwood._base import memory
+from nearwood._kernels.collect.nearest_k import NearestK
 from nearwood._kernels.search import traverse
+from nearwood._kernels.search.conditions import ALL_POINTS
 from nearwood._kernels.search.distances import Euclidean
+from nearwood._kernels.search.packet import Batch
 from nearwood._learn import learning
-from nearwood._search import collectors
+from nearwood._search import executor
+from nearwood._search.eligibility import UNRESTRICTED
 
 
 @pytest.fixture
@@ -226,7 +230,12 @@ def test_offsets_beyond_32_bits(tmp_path, rng):
     tree = tree._replace(points=tree.points._replace(coords=coords))
     row, k = 2**24, 128
     out = Neighbors(*(sparse(kind, kind, (row + 1, k)) for kind in ("f8", "i8")))
-    rows, everyone = np.full(16, row, np.int32), np.empty(0, bool)
-    batch = traverse.Batch(x.T.repeat(16, 1), rows, np.array([np.inf]), everyone, 0)
-    traverse.search(tree, Euclidean(), collectors.nearest(out, 500, 1.0), batch, 0, 1)
+    queries = sparse("queries", np.float64, (row + 1, 3))
+    queries[row] = x
+    batch = Batch(executor.read_only(queries), np.array([row], np.int32), np.array([np.inf]))
+
+    def collect(room, _):
+        return NearestK(*out, 1.0, room.candidates(k, 1))
+
+    executor.walk(tree, Euclidean(), UNRESTRICTED[ALL_POINTS], collect, batch, 0, 1)
     oracle.assert_same([part[row:] for part in out], oracle.nearest(oracle.norms(x, points), k))

@@ -4,6 +4,10 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
+from .types import Array
+
 _ALWAYS_FITS = 2**25
 _CGROUPS = Path("/sys/fs/cgroup")
 # For cgroups version 2 and version 1: the folder, the files that hold the limit and the usage,
@@ -48,3 +52,9 @@ def _free_in_containers() -> Iterator[int]:
                 free = int((folder / limit).read_text()) - int((folder / usage).read_text())
                 entries = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
                 yield free + int(entries[cache])
+
+
+def aligned_empty(length: int, dtype: type) -> Array:
+    """An array that starts on a cache line, so that no vector in it straddles two."""
+    room: Array = np.empty(length + 16, dtype)
+    return room[-room.ctypes.data % 64 // room.itemsize :][:length]

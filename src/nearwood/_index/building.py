@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base import inputs, threads
+from .._base.memory import aligned_empty
 from .._base.types import Array
+from .._kernels.build import fans
 from .._kernels.build import steps as build
 from .._kernels.build.split import MANY_AXES, Median, Midpoint
-from .._kernels.layout import BLOCK, MAX_DEPTH, NODE, ChosenPoints, Points
+from .._kernels.layout import BLOCK, MAX_DEPTH, NODE, PLANE, WIDTH, ChosenPoints, Fans, Points
 
 Rule = Midpoint | Median
 
@@ -17,6 +19,7 @@ _SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl
 _SUBTREE_COORDINATES = 2**22
 _WORTH_A_THREAD = 2**13
 _SHORT_ROW = 48
+_FEW_FANS = 64  # too few to be worth aligning
 
 
 class Run(NamedTuple):
@@ -124,6 +127,24 @@ def fit_boxes(points: Points, pieces: list[Array], workers: int) -> tuple[Array,
         if last - first == 1:
             build.fit_boxes(points, nodes, boxes, first, last)
     return nodes, boxes
+
+
+def fans_of(nodes: Array, boxes: Array) -> tuple[Array, Fans, int]:
+    """What searches walk: the planes and the fans. Also how many points are known to be copies."""
+    shares, planes = np.empty(len(nodes), np.int8), np.empty(len(nodes), PLANE)
+    count, sides = fans.plan_fans(nodes, shares), boxes.shape[1]
+    empty = np.empty if count < _FEW_FANS else aligned_empty
+    below, starts, ends, lowest_ids = empty(4 * count * WIDTH, np.int32).reshape(4, -1)
+    made = Fans(
+        below,
+        starts,
+        ends,
+        lowest_ids,
+        np.empty(count, np.int32),
+        empty(count * WIDTH * sides, np.float64),
+        np.empty(count * sides),
+    )
+    return planes, made, fans.fill_fans(nodes, boxes, shares, made, planes)
 
 
 def _piece_size(count: int, dimensions: int, workers: int) -> int:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,13 +28,15 @@ class Segment(NamedTuple):
     tree: Tree  # what kernels search
     values: Array | None  # by id
     size: int  # the points that are not removed
+    removed: Array  # a bit for each position, in uint32 words; empty if none is removed
+    remembered: dict[Any, Any]  # what searches have learnt about it
 
     @classmethod
     def of(cls, built: StaticTree, indices: Array, values: Array | None) -> "Segment":
         if len(indices) and indices[-1] == built.count - 1:
             indices = IDENTITY
-        tree = Tree(built.points, built.nodes, built.boxes, indices, NONE_REMOVED)
-        return cls(built, tree, values, built.count)
+        tree = Tree(built.count, built.points, built.planes, built.fans, indices)
+        return cls(built, tree, values, built.count, NONE_REMOVED, {})
 
     @classmethod
     def build(cls, parts: Sequence[Contents], plan: Plan, workers: int) -> "Segment":
@@ -59,7 +61,7 @@ class Segment(NamedTuple):
         if self.size == self.static.count:
             return np.arange(self.size)
         is_live = np.empty(self.static.count, np.bool_)
-        marks = self.tree.removed.astype("<u4", copy=False).view(np.uint8)
+        marks = self.removed.astype("<u4", copy=False).view(np.uint8)
         is_live[self.static.ids] = np.unpackbits(marks, count=len(is_live), bitorder="little") == 0
         return np.flatnonzero(is_live)
 
@@ -78,24 +80,26 @@ class Segment(NamedTuple):
             is_here = self.tree.indices.take(ids, mode="clip") == indices
         else:
             ids, is_here = indices, (indices >= 0) & (indices < self.static.count)
-        if len(self.tree.removed):
+        if len(self.removed):
             is_here[is_here] = ~self.is_removed(self.static.positions(ids[is_here]))
         return is_here, ids[is_here]
 
     def is_removed(self, positions: Array) -> Array:
-        if not len(self.tree.removed):
+        if not len(self.removed):
             return np.zeros(len(positions), np.bool_)
-        return (self.tree.removed[positions >> 5] >> (positions & 31) & 1).astype(np.bool_)
+        return (self.removed[positions >> 5] >> (positions & 31) & 1).astype(np.bool_)
+
+    def copy_of_marks(self) -> Array:
+        """`removed`, with a bit for every position even if none is set."""
+        words = self.static.count // 32 + 2
+        return self.removed.copy() if len(self.removed) else np.zeros(words, np.uint32)
 
     def without(self, ids: Array) -> "Segment":
         """A copy in which some live, distinct ids are marked as removed."""
-        removed = self.tree.removed
-        removed = (
-            removed.copy() if len(removed) else np.zeros(self.static.count // 32 + 2, np.uint32)
-        )
+        removed = self.copy_of_marks()
         positions = self.static.positions(ids).astype(np.uint32)
         np.add.at(removed, positions >> 5, np.uint32(1) << (positions & 31))
-        return self._replace(tree=self.tree._replace(removed=removed), size=self.size - len(ids))
+        return self._replace(size=self.size - len(ids), removed=removed, remembered={})
 
     def charted(self, plan: Plan, workers: int) -> "Segment":
         """The same points in a tree whose axes are the caller's."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._base.types import Array
-from .segment import Contents, Segment
+from .segment import Segment
 from .static import Plan
 
 Derived = TypeVar("Derived")
@@ -65,14 +65,6 @@ class Snapshot:
             if self._overhead > self.size + _COST_OF_ANY_REBUILD
             else segments
         )
-
-    def restricted(self, allowed: Array, workers: int) -> "Snapshot":
-        """A fresh build of only the points whose index is marked."""
-        indices = self.indices()
-        indices = indices[allowed[indices]]
-        parts = [Contents(self.points(indices), indices, None)]
-        segments = (Segment.build(parts, self.plan, workers),) if len(indices) else ()
-        return Snapshot(self.plan, segments, self.next_index, None)
 
     def indices(self) -> Array:
         runs = [segment.indices_of(segment.live_ids()) for segment in self.segments]

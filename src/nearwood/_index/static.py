@@ -8,15 +8,16 @@ import numpy as np
 from .._base import inputs, threads
 from .._base.types import Array
 from .._kernels.build import steps as kernels
+from .._kernels.build.fans import restore_nodes
 from .._kernels.build.split import Median, Midpoint
-from .._kernels.layout import BLOCK, BorrowedPoints, Points
+from .._kernels.layout import BLOCK, NODE, BorrowedPoints, Points
 from ..metrics import Metric
 from . import building
 
 Derived = TypeVar("Derived")
 
 SPLITS = ("midpoint", "cycle", "variance")
-BUCKET = 2 * BLOCK
+BUCKET = BLOCK
 
 _NO_AXES = np.empty(0, np.int32)
 
@@ -37,7 +38,8 @@ class StaticTree:
     """The arrays of `kernels.layout`, which nothing changes once they are built.
 
     `axes` is that of `kernels.split.Median`. `originals` holds the caller's rows, by id, if the
-    metric has embedded them.
+    metric has embedded them. `box` has the low and the high end of each axis in turn, and `copies`
+    is how many points are known to repeat another.
     """
 
     def __init__(
@@ -49,8 +51,9 @@ class StaticTree:
         axes: Array,
         originals: Array | None,
     ) -> None:
-        self.count, self.points, self.nodes, self.boxes = count, points, nodes, boxes
-        self.axes, self.originals = axes, originals
+        self.count, self.points, self.axes, self.originals = count, points, axes, originals
+        self.planes, self.fans, self.copies = building.fans_of(nodes, boxes)
+        self.box = boxes[0].copy()
         self._derived: dict[Any, Any] = {}
 
     def derived(self, make: Callable[..., Derived], *arguments: Any) -> Derived:
@@ -66,6 +69,16 @@ class StaticTree:
     def ids(self) -> Array:
         """The id at each position."""
         return self.points.ids[: self.count]
+
+    @property
+    def nodes(self) -> Array:
+        """The binary tree, without lowest ids. Searches do not need it, so it is made on demand."""
+        return self.derived(restored_nodes)
+
+    @property
+    def axis_count(self) -> int:
+        """The number of coordinates in the space of the search."""
+        return len(self.points.coords)
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -84,6 +97,10 @@ class StaticTree:
             return self.originals if ids is None else self.originals[ids]
         return self.embedded_rows() if ids is None else self.points.coords.T[self.positions(ids)]
 
+    def columns(self, count: int) -> Array:
+        """The coordinates that searches use, of the first positions, as `[axis, position]`."""
+        return self.points.coords[:, :count]
+
     def embedded_rows(self) -> Array:
         """A copy of the coordinates that searches use, in order of id."""
         rows = np.empty((self.count, len(self.points.coords)), self.points.coords.dtype)
@@ -98,6 +115,12 @@ class StaticTree:
     def charted(self, plan: Plan, workers: int) -> "StaticTree":
         """The same points in a tree whose axes are the caller's, for boxes and for pictures."""
         return self.derived(_charted, plan, workers) if plan.metric.bends else self
+
+
+def restored_nodes(tree: StaticTree) -> Array:
+    nodes = np.zeros(len(tree.planes), NODE)
+    restore_nodes(tree.planes, tree.count, nodes)
+    return nodes
 
 
 def _positions(tree: StaticTree) -> Array:
@@ -120,6 +143,7 @@ def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
     rule = _rule(plan, len(rows))
     points, pieces = building.copy_and_divide(rule, rows, workers)
     nodes, boxes = building.fit_boxes(points, pieces, workers)
+    del pieces
     return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
 
 
@@ -136,6 +160,7 @@ def build_in_place(
         follow(points.ids[: len(rows)])
     points.ids.sort()
     nodes, boxes = building.fit_boxes(points, pieces, workers)
+    del pieces
     return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), None)
 
 

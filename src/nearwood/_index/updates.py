@@ -92,7 +92,7 @@ def _emptied(values: Array | None) -> Array | None:
 
 def _checked(snapshot: Snapshot) -> Snapshot:
     if snapshot.segments:
-        root = snapshot.segments[0].static.boxes[0].tolist()
+        root = snapshot.segments[0].static.box.tolist()
         _check_scale(max(-min(root), max(root)), snapshot.plan)
     return snapshot
 

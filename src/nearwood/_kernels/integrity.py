@@ -1,17 +1,26 @@
 """Checks on arrays that came from a file. Unlike other kernels, these trust only their shapes."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import int64, uint64
 
 from .._base.types import MAX_ID, Array
 from .build.split import extent
 from .compiler.jit import inline, kernel
-from .layout import BLOCK, MAX_DEPTH, Points, Tree, block
+from .layout import BLOCK, MAX_DEPTH, Points, block
 from .simd import bits, first_lanes, load, lowest, maximum, minimum, where
 
 SOUND, BAD_RUN, BAD_LINK, BAD_DEPTH, BAD_CUT, BAD_BOX, BAD_LOWEST_ID = range(7)
 
 _COORDINATES_PER_CALL = 2**24
+
+
+class StoredTree(NamedTuple):
+    size: int  # the number of points
+    points: Points
+    nodes: Array
+    boxes: Array  # [node, 2 * axis] is the lowest coordinate below a node, and the next the highest
 
 
 @kernel
@@ -23,7 +32,9 @@ def mark_ids(ids: Array, count: int, seen: Array) -> None:
 
 
 @kernel
-def check_nodes(tree: Tree, count: int, leaf_size: int, at: int, stop: int) -> tuple[int, int]:
+def check_nodes(
+    tree: StoredTree, count: int, leaf_size: int, at: int, stop: int
+) -> tuple[int, int]:
     """Check nodes from `at` on, until `stop` or for a while. Returns where it got to, and why.
 
     Each node is compared with its children and its neighbours only. If all pass and the root
@@ -50,7 +61,7 @@ def check_nodes(tree: Tree, count: int, leaf_size: int, at: int, stop: int) -> t
 
 
 @inline
-def _check_inner(tree: Tree, at: int, is_textbook: bool) -> int:
+def _check_inner(tree: StoredTree, at: int, is_textbook: bool) -> int:
     nodes, boxes, node = tree.nodes, tree.boxes, tree.nodes[at]
     left, right = at + 1, at + node.right
     if not left < right < len(nodes) or nodes[right - 1].right:
@@ -76,7 +87,7 @@ def _check_inner(tree: Tree, at: int, is_textbook: bool) -> int:
 
 
 @inline
-def _check_leaf(tree: Tree, at: int, count: int) -> int:
+def _check_leaf(tree: StoredTree, at: int, count: int) -> int:
     node = tree.nodes[at]
     start, end = int64(node.start), int64(node.end)
     if end != (tree.nodes[at + 1].start if at + 1 < len(tree.nodes) else count):

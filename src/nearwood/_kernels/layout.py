@@ -1,9 +1,9 @@
-"""The tree as flat arrays.
+"""A tree as flat arrays. docs/architecture.md has the glossary.
 
-Points are stored in tree order, so every node covers one run of *positions*. A point's *id* is
-its row in the array that the tree was built from, and its *index* is the number that the user
-knows it by; the two rise together. Nodes are stored depth first: a node's left
-child comes next, and its right child `node.right` places later.
+Points are stored in tree order, so every node covers one run of *positions*. A build makes a
+binary tree of *nodes*, stored depth first: a node's left child comes next, and its right child
+`node.right` places later. Searches use two things that are derived from it: its *planes* lead a
+query to its home leaf, and its *fans* gather the nodes eight at a time.
 """
 
 from typing import Any, NamedTuple
@@ -13,10 +13,11 @@ from numba import int64
 
 from .._base.types import Array
 from .compiler.jit import inline, method
-from .simd import Vector, cast, gather, lane_numbers, load, minimum
+from .simd import Vector, cast, gather, lane_numbers, load, minimum, prefetch
 
 BLOCK = 32  # points measured at once; `coords` and `ids` are padded by as many
-LANES = 16  # queries that walk the tree together
+LANES = 32  # queries that are searched together
+WIDTH = 8  # children of a fan
 MAX_DEPTH = 128
 
 NODE = np.dtype(
@@ -31,6 +32,16 @@ NODE = np.dtype(
     ],
     align=True,
 )
+# What is kept of a node. A leaf has no cut, so those bytes hold where it starts, and the child of
+# a fan at which the search begins for a query that falls in it.
+PLANE = np.dtype(
+    {
+        "names": ["cut", "start", "home", "axis", "right"],
+        "formats": ["<f8", "<i4", "<i4", "<i4", "<i4"],
+        "offsets": [0, 0, 4, 8, 12],
+    },
+    align=True,
+)
 
 
 class Points(NamedTuple):
@@ -41,6 +52,9 @@ class Points(NamedTuple):
 
     def block(self, axis: int, start: int) -> Vector:
         return cast(load(self.coords, (axis, start), BLOCK), np.float64)
+
+    def picked(self, axis: int, positions: Vector) -> Vector:
+        return cast(gather(self.coords, (axis,), positions), np.float64)
 
     def coordinate(self, axis: int, position: int) -> float:
         return np.float64(self.coords[axis, position])
@@ -53,15 +67,17 @@ class BorrowedPoints(Points):
     """Points whose `coords` is the transpose of the caller's array, so it has no padding."""
 
     def block(self, axis: int, start: int) -> Vector:
-        positions = minimum(lane_numbers(BLOCK) + start, self.coords.shape[1] - 1)
-        return cast(gather(self.coords, axis, positions), np.float64)
+        return picked(self, axis, minimum(lane_numbers(BLOCK) + start, self.coords.shape[1] - 1))
 
 
 class ChosenPoints(Points):
     """The points that `ids` lists. `coords` is the transpose of rows by id, which stay in place."""
 
     def block(self, axis: int, start: int) -> Vector:
-        return cast(gather(self.coords, axis, load(self.ids, start, BLOCK)), np.float64)
+        return cast(gather(self.coords, (axis,), load(self.ids, start, BLOCK)), np.float64)
+
+    def picked(self, axis: int, positions: Vector) -> Vector:
+        return cast(gather(self.coords, (axis,), gather(self.ids, (), positions)), np.float64)
 
     def coordinate(self, axis: int, position: int) -> float:
         return np.float64(self.coords[axis, self.ids[position]])
@@ -85,21 +101,51 @@ def block(points: Points, axis: int, start: int) -> Vector:
     """One coordinate of the `BLOCK` points from position `start` on, as float64."""
 
 
+@method
+def picked(points: Points, axis: int, positions: Vector) -> Vector:
+    """One coordinate of the points at any positions, as float64."""
+
+
+@inline
+def prefetch_block(points: Points, start: int) -> None:
+    if points.coords.shape[1] != len(points.ids):  # only padded columns are read as blocks
+        return
+    for axis in range(len(points.coords)):
+        prefetch(points.coords, (axis, start))
+        prefetch(points.coords, (axis, start + 8))
+        prefetch(points.coords, (axis, start + 16))
+        prefetch(points.coords, (axis, start + 24))
+        prefetch(points.coords, (axis, start + 31))
+    prefetch(points.ids, start)
+    prefetch(points.ids, start + 16)
+
+
+class Fans(NamedTuple):
+    """Nodes of up to `WIDTH` children, whose boxes one vector tests together.
+
+    Children are numbered through the whole tree, and a fan goes by the number of its first. The
+    root is fan 0, and each fan comes before those below it. An unused child has no points.
+    """
+
+    # By child:
+    below: Array  # the fan of its own children; 0 for a leaf
+    starts: Array  # its run of positions
+    ends: Array
+    lowest_ids: Array
+    # By fan // WIDTH:
+    above: Array  # the child that leads to this fan
+    boxes: Array  # [axis, low or high, child], flat; NaN for an unused child
+    walls: Array  # [axis, low or high], flat: all other points are on or beyond one of these
+
+
 class Tree(NamedTuple):
+    size: int  # the number of points
     points: Points
-    nodes: Array
-    boxes: Array  # [node, 2 * axis] is the lowest coordinate below a node, and the next the highest
+    planes: Array
+    fans: Fans
     indices: Array  # by id; empty if they equal the ids
-    removed: Array  # a bit for each position, in uint32 words; empty if none is removed
 
 
 @inline
 def index_of(tree: Tree, point_id: int) -> int:
     return tree.indices[point_id] if len(tree.indices) else int64(point_id)
-
-
-@inline
-def removed_from(tree: Tree, start: int) -> int:
-    """The removal marks of at least `BLOCK` positions from `start` on, in a tree that has some."""
-    word = start >> 5
-    return (int64(tree.removed[word + 1]) << 32 | int64(tree.removed[word])) >> (start & 31)

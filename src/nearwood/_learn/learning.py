@@ -9,7 +9,9 @@ from .._base import inputs, memory
 from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._index.snapshot import Snapshot
-from .._search import batches, knn
+from .._search import knn
+from .._search.executor import radii_of
+from .._search.routes import route
 from ..results import Neighbors
 from . import ballots, voting
 from .ballots import NO_FILL as NO_FILL
@@ -37,9 +39,9 @@ def predict(
     size, answers = max(_NEIGHBORS_AT_ONCE // request.k, 1), []
     for start in range(0, max(len(x), 1), size):
         rows = slice(start, start + size)
-        part = request._replace(radii=batches.radii_of(request.radii, rows))
+        part = request._replace(radii=radii_of(request.radii, rows))
         with renumbered(start, only="x"):
-            neighbors = knn.nearest(snapshot, x[rows], part)
+            neighbors = route(snapshot).nearest(snapshot, x[rows], part)
             answers.append(how(snapshot, neighbors, *options, request.workers))
     return answers[0] if len(answers) == 1 else ballots.joined(answers)
 

@@ -6,8 +6,10 @@ from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._kernels.search.distances import Outside
 from ..results import Matches
-from . import batches, corners
-from .radius import Search
+from . import corners, radius
+from .executor import Search
+
+_OUTSIDE, _NO_REACH = Outside(), np.zeros(1)
 
 
 def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
@@ -18,7 +20,7 @@ def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches
     except ValueError:
         raise ValueError(f"low and high differ in shape: {low.shape} and {high.shape}") from None
     searched = corners.to_search(low, high, plan.metric)
-    slabs = list(batches.slabs(searched, np.zeros(1), snapshot.size, workers))
     charts = [part.charted(plan, workers) for part in snapshot.to_search(len(low), workers)]
-    found = Search(charts, Outside(), slabs, workers).gather(snapshot.next_index, False)
+    search = Search(charts, _OUTSIDE, searched, _NO_REACH, workers)
+    found = radius.gathered(search, snapshot.next_index, False)
     return corners.without_strays(found, low, high, snapshot)

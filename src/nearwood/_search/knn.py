@@ -1,19 +1,24 @@
-"""The k nearest neighbours of a batch, over all the segments of a snapshot."""
+"""The k nearest neighbours, over all the segments of a snapshot."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
+from .._base import memory
+from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels import lists
-from .._kernels.search.traverse import OTHER_POINTS, Batch
+from .._kernels.collect.nearest import Nearest
+from .._kernels.collect.nearest_k import NearestK
+from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
-from . import batches, collectors, pysearch, scanning, single
+from .executor import Search, radii_of
+from .workspace import Workspace, bytes_for_candidates
 
-_TOO_SMALL_TO_MATTER = 2000
+_SURELY_FIT = 2**14  # neighbours
+_COORDINATES_AT_ONCE = 2**25  # of queries, which may have to be converted
 
 
 class Request(NamedTuple):
@@ -27,77 +32,58 @@ class Request(NamedTuple):
 
 
 def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
-    """For `(..., d)` queries, neighbours shaped `(..., k)`."""
+    """For `(m, d)` queries."""
     k, radii, eps, allowed, workers = request
-    is_plain = k <= single.LARGEST_K and not eps and not len(allowed)
-    if x.size == x.shape[-1] and is_plain and snapshot.size and snapshot.plan.metric.compiled:
-        if x.ndim == 1:
-            return single.nearest(snapshot, x, k, radii.item(), workers)
-        found = single.nearest(snapshot, x.ravel(), k, radii.item(), workers)
-    else:
-        found = _nearest_to_rows(snapshot, x.reshape(-1, x.shape[-1]), request)
-    shape = (*x.shape[:-1], k)
-    return Neighbors(found.distances.reshape(shape), found.indices.reshape(shape))
-
-
-def _nearest_to_rows(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
-    k, radii, _, allowed, workers = request
-    metric, found = snapshot.plan.metric, collectors.room_for_neighbors(len(x), k)
-    if metric.compiled is None or not snapshot.size or not len(x):
-        return pysearch.nearest(snapshot, x, k, radii, allowed)
-    if _is_worth_restricting(snapshot, len(x), allowed):
-        everyone = request._replace(allowed=batches.EVERYONE)
-        return _nearest_to_rows(snapshot.restricted(allowed, workers), x, everyone)
-    first, *others = snapshot.to_search(len(x), workers)
-    for rows, batch in batches.slabs(batches.embedded(x, metric), radii, snapshot.size, workers):
-        best = Neighbors(found.distances[rows], found.indices[rows])
-        batch = batch._replace(allowed=allowed) if len(allowed) else batch
-        _search(snapshot, first, batch, request, best)
-        for segment in others:
-            more = collectors.room_for_neighbors(*best.indices.shape)
-            closer = batch._replace(radii=np.minimum(best.distances[:, -1], batch.radii))
-            _search(snapshot, segment, closer, request, more)
-            lists.merge(*best, *more)
+    found = room_for_neighbors(len(x), k)
+    if x.size <= _COORDINATES_AT_ONCE:
+        _fill(snapshot, Search.of(snapshot, x, radii, workers, k, allowed), eps, found)
+        return found
+    size = max(_COORDINATES_AT_ONCE // x.shape[1], 512)
+    for rows in (slice(start, start + size) for start in range(0, len(x), size)):
+        with renumbered(rows.start):
+            search = Search.of(snapshot, x[rows], radii_of(radii, rows), workers, k, allowed)
+            _fill(snapshot, search, eps, Neighbors(found.distances[rows], found.indices[rows]))
     return found
 
 
 def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
     """For each stored point, in order of index, its neighbours among the others."""
-    k, radii, _, allowed, workers = request
-    found = collectors.room_for_neighbors(snapshot.size, k)
-    if snapshot.plan.metric.compiled is None or not snapshot.size:
-        own = snapshot.indices()
-        return pysearch.nearest(snapshot, snapshot.points(own), k, radii, allowed, own)
-    if _is_worth_restricting(snapshot, snapshot.size, allowed):
-        own, one_more = snapshot.indices(), request._replace(k=k + 1)
-        return _nearest_to_rows(snapshot, snapshot.points(own), one_more).without(own)
-    segment = snapshot.whole(workers)
-    batch = Batch(*batches.stored_queries(segment), radii, allowed, OTHER_POINTS)
-    _search(snapshot, segment, batch, request, found)
+    k, radii, eps, allowed, workers = request
+    found, segment = room_for_neighbors(snapshot.size, k), snapshot.whole(workers)
+    no_rows, metric = np.empty((0, segment.static.axis_count)), snapshot.plan.metric.compiled
+    search = Search([segment], metric, no_rows, radii, workers, k, allowed)
+    _fill(snapshot, search.for_own_points(OTHER_POINTS, segment.static.ids), eps, found)
     return found
 
 
-def _is_worth_restricting(snapshot: Snapshot, queries: int, allowed: Array) -> bool:
-    """A mask prunes no node, so for a large batch a tree of the allowed points is quicker."""
-    is_large = len(allowed) > 0 and 200 * queries > snapshot.size > _TOO_SMALL_TO_MATTER
-    return is_large and bool(np.count_nonzero(allowed) < 0.9 * len(allowed))
+def room_for_neighbors(count: int, k: int) -> Neighbors:
+    if (count or 1) * k > _SURELY_FIT:
+        what = f"k={k:,} neighbours for each of {count:,} queries"
+        memory.require(16 * max(count, 1) * k, what, "lower k, or ask in smaller batches")
+    return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
 
 
-def _search(
-    snapshot: Snapshot, segment: Segment, batch: Batch, request: Request, out: Neighbors
-) -> None:
-    metric, k, count = snapshot.plan.metric, request.k, len(out.indices)
-    shrink = (1.0 + request.eps) ** -metric.degree if request.eps else 1.0
-
-    collector = functools.partial(collectors.nearest, out, segment.size, shrink)
-    runs = [range(count)]
-    if scanning.pays(segment, metric.compiled, batch, count, k, shrink):
-        runs = _runs(scanning.nearest(segment, metric.compiled, batch, out, request.workers))
-    for turns in runs:
-        batches.run(segment.tree, metric.compiled, collector, batch, turns, request.workers)
+def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> None:
+    shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
+    _search_segment(search, search.segments[0], shrink, best)
+    for segment in search.segments[1:]:
+        (x, rows, radii), more = search.batch, room_for_neighbors(*best.indices.shape)
+        search.batch = type(search.batch)(x, rows, np.minimum(best.distances[:, -1], radii))
+        _search_segment(search, segment, shrink, more)
+        lists.merge(*best, *more)
 
 
-def _runs(turns: Array) -> list[range]:
-    """Ascending numbers as ranges."""
-    pieces = np.split(turns, np.flatnonzero(np.diff(turns) > 1) + 1)
-    return [range(int(piece[0]), int(piece[-1]) + 1) for piece in pieces if len(piece)]
+def _search_segment(search: Search, segment: Segment, shrink: float, out: Neighbors) -> None:
+    k = min(search.k, segment.size)
+    if k > _SURELY_FIT:
+        size = bytes_for_candidates(k, search.count) * search.workers
+        memory.require(size, f"the search for k={k:,} neighbours", "lower k")
+
+    def collect(room: Workspace, _: int) -> Nearest | NearestK:
+        if room.is_for_scan:  # its lower bounds allow no further approximation
+            return NearestK(*out, 1.0, room.candidates(k, search.count))
+        if search.k == 1:
+            return Nearest(*out, shrink, room.floats)
+        return NearestK(*out, shrink, room.candidates(k, search.count))
+
+    search.run(segment, collect)

@@ -1,26 +1,25 @@
 """Close pairs, within one tree or between two: one tree's points are the queries of the other."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .._base import threads
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
-from .._kernels.collect import histogram
+from .._kernels import summaries
+from .._kernels.collect.histogram import Bins, Histogram, Weights
 from .._kernels.layout import BLOCK, LANES
-from .._kernels.search import distances, traverse
-from .._kernels.search.traverse import ALL_POINTS, LATER_POINTS, Batch
+from .._kernels.search import distances
+from .._kernels.search.conditions import LATER_POINTS
 from ..results import Pairs
-from . import batches, pysearch
-from .radius import Search
+from . import radius
+from .executor import IN_ORDER, Search
+from .workspace import Workspace
 
-Weights = tuple[Array, Array]  # for each stored point of either side, in order of index
-
-_NO_WEIGHTS = histogram.Weights(np.empty(0), np.empty(0), np.empty(0))
+_NO_WEIGHTS = Weights(np.empty(0), np.empty(0), np.empty(0))
 _MOST_TALLIES = 2**20
 _PAIRS_AT_ONCE = 2**15
+_BINADES = 48  # of reduced distance, below the largest limit, that get cells of their own
 
 
 def check_comparable(ours: Snapshot, theirs: Snapshot) -> None:
@@ -35,38 +34,13 @@ def check_comparable(ours: Snapshot, theirs: Snapshot) -> None:
         raise ValueError(f"other has the columns {b.columns}, and this tree has {a.columns}")
 
 
-class _Join(NamedTuple):
-    """Our points as the queries of a tree. Rows are positions, so results are written in order."""
-
-    ours: Segment
-    theirs: Segment
-    metric: distances.Metric
-    batch: Batch
-    workers: int
-
-    @classmethod
-    def of(cls, ours: Snapshot, theirs: Snapshot | None, radius: Array, workers: int) -> "_Join":
-        asking = ours.whole(workers)
-        asked, relation = (theirs.whole(workers), ALL_POINTS) if theirs else (asking, LATER_POINTS)
-        queries, rows = batches.stored_queries(asking).coords, np.arange(ours.size, dtype=np.int32)
-        batch = Batch(queries, rows, radius, batches.EVERYONE, relation)
-        return cls(asking, asked, ours.plan.metric.compiled, batch, workers)
-
-    def search(self) -> Search:
-        slabs = [(slice(0, self.ours.size), self.batch)]
-        return Search([self.theirs], self.metric, slabs, self.workers)
-
-
 def find(
-    ours: Snapshot, theirs: Snapshot | None, radius: Array, with_distances: bool, workers: int
+    ours: Snapshot, theirs: Snapshot | None, r: Array, with_distances: bool, workers: int
 ) -> Pairs:
     """Without `theirs`, each pair of our own points once."""
-    if not _is_compiled(ours, theirs):
-        i, j, measured = _find_in_python(ours, theirs, radius)
-        return Pairs(i, j, measured if with_distances else None)
-    join = _Join.of(ours, theirs, radius, workers)
-    found = join.search().gather(0, with_distances, spare=8)
-    i, j = join.ours.indices_of(join.ours.static.ids).repeat(found.counts), found.indices
+    asking, search = _join(ours, theirs, r, workers)
+    found = radius.gathered(search, 0, with_distances, spare=8)
+    i, j = asking.indices_of(asking.static.ids).repeat(found.counts), found.indices
 
     def put_lower_first(start: int, stop: int) -> int:
         a, b = i[start:stop], j[start:stop]
@@ -79,54 +53,61 @@ def find(
 
 
 def count(
-    ours: Snapshot, theirs: Snapshot | None, radii: Array, weights: Weights | None, workers: int
+    ours: Snapshot,
+    theirs: Snapshot | None,
+    radii: Array,
+    weights: tuple[Array, Array] | None,
+    workers: int,
 ) -> Array:
-    """For ascending radii, the pairs within each that are beyond the one before."""
-    if not len(radii):
-        return np.empty(0, np.int64 if weights is None else np.float64)
-    if not _is_compiled(ours, theirs):
-        i, j, measured = _find_in_python(ours, theirs, radii[-1:])
-        if weights is None:
-            return np.bincount(radii.searchsorted(measured), minlength=len(radii))
-        i, j = ours.indices().searchsorted(i), (theirs or ours).indices().searchsorted(j)
-        products = weights[0][i] * weights[1][j]
-        return np.bincount(radii.searchsorted(measured), products, len(radii)).astype(np.float64)
-    join = _Join.of(ours, theirs, radii[-1:], workers)
-    if weights is None and len(radii) == 1:  # this takes whole nodes for each query on its own
-        return join.search().count().sum(keepdims=True)
-    return _histogram(join, radii, weights)
+    """For ascending radii, the pairs within each that are beyond the one before.
 
-
-def _histogram(join: _Join, radii: Array, weights: Weights | None) -> Array:
-    tree, size, limits = join.theirs.tree, join.ours.size, np.empty(len(radii))
-    distances.boundaries(join.metric, radii, limits)
-    weighing = _NO_WEIGHTS
-    if weights is not None:
-        sides = zip(weights, (join.ours, join.theirs), strict=True)
-        queries, points = (np.pad(given[side.static.ids], (0, BLOCK)) for given, side in sides)
-        weighing = histogram.Weights(queries, points, np.empty(len(tree.nodes)))
-        histogram.weigh_nodes(tree.nodes, weighing)
+    `weights` has a number for each stored point of either side, in order of index.
+    """
+    asking, search = _join(ours, theirs, radii[-1:], workers)
+    if weights is None and len(radii) == 1:
+        return radius.counted(search).sum(keepdims=True)
+    (asked,), bins = search.segments, _bins(search.metric, radii)
+    weighing = _NO_WEIGHTS if weights is None else _weights(asking, asked, *weights)
     # Each piece has tallies of its own, and the threads do not change the pieces, or the sums.
-    piece = LANES * max(64, size // (LANES * min(256, 1 + _MOST_TALLIES // len(radii))))
-    counts = np.zeros((size // piece + 1, len(radii) + 16), np.int64)
+    piece = LANES * max(32, ours.size // (LANES * min(256, 1 + _MOST_TALLIES // len(radii))))
+    counts = np.zeros((ours.size // piece + 1, len(radii) + 16), np.int64)
     sums = np.zeros(counts.shape)
 
-    def step(turn: int, stop: int) -> int:
-        at = turn // piece
-        collector = histogram.Histogram(limits, counts[at], sums[at], weighing)
-        return traverse.search(tree, join.metric, collector, join.batch, turn, stop)[0]
+    def collect(room: Workspace, turn: int) -> Histogram:
+        return Histogram(bins, weighing, counts[turn // piece], sums[turn // piece], room.integers)
 
-    threads.spread(step, 0, size, piece, join.workers)
+    search.run(asked, collect, piece)
     return (counts if weights is None else sums).sum(axis=0)[: len(radii)]
 
 
-def _is_compiled(ours: Snapshot, theirs: Snapshot | None) -> bool:
-    return bool(ours.plan.metric.compiled and ours.size and (theirs or ours).size)
+def _join(
+    ours: Snapshot, theirs: Snapshot | None, r: Array, workers: int
+) -> tuple[Segment, Search]:
+    """Our points as queries. Their rows are their positions, so results are written in order."""
+    asking, metric = ours.whole(workers), ours.plan.metric.compiled
+    x = asking.static.columns(0 if theirs is None else ours.size).T
+    if theirs is None:
+        return asking, Search([asking], metric, x, r, workers).for_own_points(
+            LATER_POINTS, IN_ORDER
+        )
+    return asking, Search([theirs.whole(workers)], metric, x, r, workers, is_ordered=True)
 
 
-def _find_in_python(ours: Snapshot, theirs: Snapshot | None, radius: Array) -> Pairs:
-    own = ours.indices()
-    found = pysearch.within(theirs or ours, ours.points(own), radius)
-    i, j = own.repeat(found.counts), found.indices
-    kept = slice(None) if theirs else i < j
-    return Pairs(i[kept], j[kept], found.distances[kept])
+def _bins(metric: distances.Metric, radii: Array) -> Bins:
+    limits = np.empty(len(radii))
+    distances.boundaries(metric, radii, limits)
+    halves = limits.view(np.int64) >> 32
+    top = int(halves[np.isfinite(limits)].max(initial=0))
+    origin = max(int(halves[0]), top - (_BINADES << 20))
+    shift = (max(top - origin, 0) // min(1024 + 32 * len(radii), 2**22)).bit_length()
+    edges = origin + (np.arange((max(top - origin, 0) >> shift) + 3) << shift)
+    firsts = np.minimum(halves.searchsorted(edges), len(radii) - 1).astype(np.int32)
+    firsts[0], firsts[-1] = 0, len(radii) - 1
+    return Bins(limits, origin, shift, firsts)
+
+
+def _weights(asking: Segment, asked: Segment, ours: Array, theirs: Array) -> Weights:
+    points, fans = np.pad(theirs[asked.static.ids], (0, BLOCK)), asked.tree.fans
+    children = np.empty(len(fans.below))
+    summaries.summarise(fans, summaries.TotalWeight(points), children)
+    return Weights(ours[asking.static.ids], points, children)

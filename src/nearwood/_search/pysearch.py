@@ -7,26 +7,29 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from .._base import inputs
-from .._base.types import Array
+from .._base.types import MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
+from .._kernels.layout import WIDTH
 from ..metrics import Metric, Monotone
-from ..results import Matches, Neighbors, no_neighbors, offsets_of
+from ..results import Matches, Neighbors, Pairs, offsets_of
+from .knn import Request, room_for_neighbors
 
 Neighbor = tuple[float, int]
 
-_NODE, _POINT = 0, 1  # at one distance, boxes are opened before any point is given out
+_CHILD, _POINT = 0, 1  # at one distance, boxes are opened before any point is given out
 
 
-def nearest(
-    snapshot: Snapshot, x: Array, k: int, radii: Array, allowed: Array, own: Array | None = None
-) -> Neighbors:
+def nearest(snapshot: Snapshot, x: Array, request: Request, own: Array | None = None) -> Neighbors:
     """`own` has, for each query, an index to leave out."""
-    found = no_neighbors(len(x), k)
+    k, radii, _, allowed, _ = request
+    found = room_for_neighbors(len(x), k)
+    found.distances[:], found.indices[:] = math.inf, MISSING
     for row, neighbors in enumerate(_searches(snapshot, x, radii)):
         wanted = (
             (distance, index)
@@ -38,21 +41,51 @@ def nearest(
     return found
 
 
-def within(snapshot: Snapshot, x: Array, radii: Array) -> Matches:
-    kind = np.dtype([("distance", np.float64), ("index", np.int64)])
-    rows = [np.fromiter(neighbors, kind) for neighbors in _searches(snapshot, x, radii)]
-    counts = np.zeros(len(x), np.int64)
-    counts[: len(rows)] = list(map(len, rows))
-    flat = np.concatenate([np.empty(0, kind), *rows])
-    offsets = offsets_of(counts)
-    return Matches(flat["index"].copy(), flat["distance"].copy(), offsets, snapshot.next_index)
+def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
+    own = snapshot.indices()
+    return nearest(snapshot, snapshot.points(own), request, own)
 
 
-def count(snapshot: Snapshot, x: Array, radii: Array) -> Array:
+def count_within(snapshot: Snapshot, x: Array, radii: Array, _workers: int) -> Array:
     counts = np.zeros(len(x), np.int64)
     for row, found in enumerate(_searches(snapshot, x, radii)):
         counts[row] = sum(1 for _ in found)
     return counts
+
+
+def within(
+    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, *_: Any
+) -> Matches:
+    kind = np.dtype([("distance", np.float64), ("index", np.int64)])
+    rows = [np.fromiter(neighbors, kind) for neighbors in _searches(snapshot, x, radii)]
+    if sort and not with_distances:
+        rows = [np.sort(row, order="index") for row in rows]
+    counts = np.zeros(len(x), np.int64)
+    counts[: len(rows)] = list(map(len, rows))
+    flat = np.concatenate([np.empty(0, kind), *rows])
+    distances = flat["distance"].copy() if with_distances else None
+    return Matches(flat["index"].copy(), distances, offsets_of(counts), snapshot.next_index)
+
+
+def pairs(
+    ours: Snapshot, theirs: Snapshot | None, r: Array, with_distances: bool, _workers: int
+) -> Pairs:
+    own = ours.indices()
+    found = within(theirs or ours, ours.points(own), r, False, True)
+    i, j = own.repeat(found.counts), found.indices
+    kept = slice(None) if theirs else i < j
+    return Pairs(i[kept], j[kept], found.distances[kept] if with_distances else None)
+
+
+def count_pairs(
+    ours: Snapshot, theirs: Snapshot | None, radii: Array, weights: Any, workers: int
+) -> Array:
+    i, j, distances = pairs(ours, theirs, radii[-1:], True, workers)
+    if weights is None:
+        return np.bincount(radii.searchsorted(distances), minlength=len(radii))
+    i, j = ours.indices().searchsorted(i), (theirs or ours).indices().searchsorted(j)
+    products = weights[0][i] * weights[1][j]
+    return np.bincount(radii.searchsorted(distances), products, len(radii)).astype(np.float64)
 
 
 def _searches(snapshot: Snapshot, x: Array, radii: Array) -> Iterator[Iterator[Neighbor]]:
@@ -73,8 +106,8 @@ def _in_order(
     segment: Segment, metric: Metric, query: Array, row: int, radius: float
 ) -> Iterator[Neighbor]:
     """Best first: always take the nearest of the boxes and points seen so far."""
-    (coords, ids), nodes, boxes = segment.tree[:3]
-    prunes = isinstance(metric, Monotone)
+    (coords, ids), fans = segment.tree.points, segment.tree.fans
+    boxes = fans.boxes.reshape(-1, len(coords), 2, WIDTH)
 
     def measure(point: Array) -> float:
         distance = float(metric(query, point))
@@ -84,20 +117,28 @@ def _in_order(
             )
         return distance
 
-    queue = [(-math.inf, _NODE, 0)]
+    def add_points(start: int, end: int) -> None:
+        positions = np.arange(start, end)
+        positions = positions[~segment.is_removed(positions)]
+        points = coords.T[positions].astype(np.float64, order="C")
+        for point, index in zip(points, segment.indices_of(ids[positions]).tolist(), strict=True):
+            heapq.heappush(queue, (measure(point), _POINT, index))
+
+    def add_children(fan: int) -> None:
+        for child in fans.ends[fan : fan + WIDTH].nonzero()[0].tolist():
+            closest = np.clip(query, *boxes[fan // WIDTH, :, :, child].T)
+            heapq.heappush(queue, (measure(closest), _CHILD, fan + child))
+
+    queue: list[tuple[float, int, int]] = []
+    if isinstance(metric, Monotone):
+        add_children(0)
+    else:
+        add_points(0, segment.static.count)
     while queue and queue[0][0] <= radius:
         distance, kind, number = heapq.heappop(queue)
         if kind == _POINT:
             yield distance, number
-        elif prunes and (right := int(nodes["right"][number])):
-            for child in (number + 1, number + right):
-                closest = np.clip(query, boxes[child, 0::2], boxes[child, 1::2])
-                heapq.heappush(queue, (measure(closest), _NODE, child))
+        elif fans.below[number]:
+            add_children(int(fans.below[number]))
         else:
-            positions = np.arange(nodes["start"][number], nodes["end"][number])
-            positions = positions[~segment.is_removed(positions)]
-            points = coords.T[positions].astype(np.float64, order="C")
-            for point, index in zip(
-                points, segment.indices_of(ids[positions]).tolist(), strict=True
-            ):
-                heapq.heappush(queue, (measure(point), _POINT, index))
+            add_points(fans.starts[number], fans.ends[number])

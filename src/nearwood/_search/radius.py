@@ -4,87 +4,30 @@ A first pass counts and a second one writes. So the result is allocated once, at
 in the caller's order, and one that cannot fit is refused before any of it exists.
 """
 
-import dataclasses
-import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
-
 import numpy as np
 
-from .._base import threads
-from .._base.types import Array
-from .._index.segment import Segment
+from .._base import memory, threads
+from .._base.types import MISSING, Array
 from .._index.snapshot import Snapshot
 from .._kernels import lists
 from .._kernels.collect.within import Count, Gather
-from .._kernels.layout import BLOCK, LANES, Points
-from .._kernels.search.traverse import Batch
+from .._kernels.layout import BLOCK, Points
 from ..results import Matches, offsets_of
-from . import batches, collectors, pysearch, scanning, single
+from .executor import Search
+from .workspace import Workspace
 
+_NO_DISTANCES = np.empty(0)
+_NO_END = np.array([MISSING])
+_SURELY_FIT = 2**20  # matches
+_ROOM_FOR_ONE = 2**13
 _SORTED_PER_CALL = 2**18
 
 
-class Search:
-    """Batches of queries, each with the rows that it answers, against some segments."""
-
-    def __init__(
-        self,
-        segments: Sequence[Segment],
-        metric: Any,
-        slabs: list[tuple[slice, Batch]],
-        workers: int,
-    ) -> None:
-        self._metric, self._workers, self._rows = metric, workers, slabs[-1][0].stop
-        self._parts = [
-            (rows, batch, segment, scanning.pays(segment, metric, batch, rows.stop - rows.start))
-            for rows, batch in slabs
-            for segment in segments
-        ]
-
-    def count(self) -> Array:
-        counts = np.zeros(self._rows, np.int64)
-        self._run(lambda rows, _=LANES: Count(counts[rows]))
-        return counts
-
-    def gather(
-        self, index_limit: int, with_distances: bool, spare: int = 0, counts: Array | None = None
-    ) -> Matches:
-        offsets = offsets_of(self.count() if counts is None else counts)
-        out = collectors.room_for_matches(int(offsets[-1]), with_distances, spare)
-        cursors, ends = offsets[:-1].copy(), offsets[1:]
-
-        def collector(rows: slice, lanes: int = LANES) -> Gather:
-            return collectors.gather(cursors[rows], ends[rows], out, lanes)
-
-        if offsets[-1]:
-            self._run(collector)
-        return Matches(out[0], out[1] if with_distances else None, offsets, index_limit)
-
-    def _run(self, collector: Callable[..., Any]) -> None:
-        for rows, batch, segment, is_scanned in self._parts:
-            make, count = functools.partial(collector, rows), rows.stop - rows.start
-            if is_scanned:
-                scanning.run(segment, self._metric, make, batch, count, self._workers)
-            else:
-                batches.run(segment.tree, self._metric, make, batch, range(count), self._workers)
-
-
-def _search(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Search:
-    metric = snapshot.plan.metric
-    slabs = list(batches.slabs(batches.embedded(x, metric), radii, snapshot.size, workers))
-    return Search(snapshot.to_search(len(x), workers), metric.compiled, slabs, workers)
-
-
 def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
-    if snapshot.plan.metric.compiled is None:
-        return pysearch.count(snapshot, x, radii)
-    if len(x) == 1:
-        return np.array([single.count(snapshot, x[0], radii.item(), workers)])
-    return _search(snapshot, x, radii, workers).count()
+    return counted(Search.of(snapshot, x, radii, workers))
 
 
-def matches(
+def within(
     snapshot: Snapshot,
     x: Array,
     radii: Array,
@@ -94,24 +37,60 @@ def matches(
     counts: Array | None = None,
 ) -> Matches:
     """`counts`, if the caller has them already, save the first pass."""
-    if snapshot.plan.metric.compiled is None:
-        found = pysearch.within(snapshot, x, radii)
-        if with_distances:
-            return found
-        found = dataclasses.replace(found, distances=None)
-    elif len(x) == 1:
-        indices, measured = single.within(snapshot, x[0], radii.item(), with_distances, workers)
-        found = Matches(indices, measured, np.array([0, len(indices)]), snapshot.next_index)
-    else:
-        search = _search(snapshot, x, radii, workers)
-        found = search.gather(snapshot.next_index, with_distances, counts=counts)
+    search = Search.of(snapshot, x, radii, workers)
+    found = gathered(search, snapshot.next_index, with_distances, counts=counts)
     return sorted_rows(found, workers) if sort else found
+
+
+def counted(search: Search) -> Array:
+    counts = np.zeros(search.count, np.int64)
+    for segment in search.segments:
+        search.run(segment, lambda room, _: Count(counts, room.integers))
+    return counts
+
+
+def gathered(
+    search: Search,
+    index_limit: int,
+    with_distances: bool,
+    spare: int = 0,
+    counts: Array | None = None,
+) -> Matches:
+    """`spare` is how many more bytes the caller needs for each match."""
+    if search.count == 1 and counts is None:
+        # One query's matches are written as they are counted, in the hope that they are few.
+        offsets, out = np.zeros(2, np.int64), _room_for_matches(_ROOM_FOR_ONE, with_distances)
+        _gather(search, offsets[1:], _NO_END, out)
+        if (size := offsets.item(1)) <= _ROOM_FOR_ONE:
+            distances = out[1][:size].copy() if with_distances else None
+            return Matches(out[0][:size].copy(), distances, offsets, index_limit)
+    else:
+        offsets = offsets_of(counted(search) if counts is None else counts)
+    out = _room_for_matches(offsets.item(-1), with_distances, spare)
+    if len(out[0]):
+        _gather(search, offsets[:-1].copy(), offsets[1:], out)
+    return Matches(out[0], out[1] if with_distances else None, offsets, index_limit)
+
+
+def _gather(search: Search, cursors: Array, ends: Array, out: tuple[Array, Array]) -> None:
+    def collect(room: Workspace, _: int) -> Gather:
+        return Gather(cursors, ends, *out, room.stage())
+
+    for segment in search.segments:
+        search.run(segment, collect)
+
+
+def _room_for_matches(size: int, with_distances: bool, spare: int = 0) -> tuple[Array, Array]:
+    if size > _SURELY_FIT:
+        advice = "use iter_radius for them in pieces, or count_radius for their number"
+        memory.require((8 + 8 * with_distances + spare) * size, f"{size:,} matches", advice)
+    return np.empty(size, np.int64), np.empty(size) if with_distances else _NO_DISTANCES
 
 
 def sorted_rows(found: Matches, workers: int) -> Matches:
     """Sort each query's matches in place, by distance if there are any, and then by index."""
     offsets = found.offsets
-    keys = collectors.NO_DISTANCES if found.distances is None else found.distances
+    keys = _NO_DISTANCES if found.distances is None else found.distances
 
     def step(row: int, stop: int) -> int:
         if offsets[stop] - offsets[row] > _SORTED_PER_CALL:
@@ -124,23 +103,3 @@ def sorted_rows(found: Matches, workers: int) -> Matches:
     pieces = min(4 * workers, 1 + len(found.indices) // 2**14)
     threads.spread(step, 0, len(found), 1 + len(found) // pieces, workers)
     return found
-
-
-def pieces(
-    snapshot: Snapshot, x: Array, radii: Array, sort: bool, most: int, workers: int
-) -> Iterator[tuple[slice, Matches]]:
-    """Runs of queries with at most `most` matches between them, or of one query that has more."""
-    x = x.copy()
-    offsets = offsets_of(count(snapshot, x, radii, workers))  # now, so that bad input fails now
-    most = min(most, int(offsets[-1]))
-
-    def generate() -> Iterator[tuple[slice, Matches]]:
-        start = 0
-        while start < len(x):
-            fitting = int(offsets.searchsorted(offsets[start] + most, side="right")) - 1
-            rows = slice(start, max(fitting, start + 1))
-            reach, counts = batches.radii_of(radii, rows), np.diff(offsets[start : rows.stop + 1])
-            yield rows, matches(snapshot, x[rows], reach, sort, True, workers, counts)
-            start = rows.stop
-
-    return generate()

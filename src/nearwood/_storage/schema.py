@@ -13,6 +13,7 @@ from .._index import building, static
 from .._index.segment import IDENTITY, Segment
 from .._index.snapshot import Snapshot
 from .._index.static import Plan, StaticTree
+from .._kernels.integrity import StoredTree
 from .._kernels.layout import BLOCK, NODE, Points
 from . import container, encoding, soundness
 from .container import FormatError, require
@@ -78,11 +79,12 @@ def _describe_metric(metric: metrics.Metric) -> dict[str, Any]:
 
 def _arrays_of(segment: Segment) -> Arrays:
     built = segment.static
+    nodes, boxes = building.fit_boxes(built.points, [static.restored_nodes(built)], 1)
     arrays = {
         "coords": built.points.coords,
         "ids": built.points.ids,
-        "nodes": _as_records(built.nodes, _NODE).view("<i8").reshape(len(built.nodes), -1),
-        "boxes": built.boxes,
+        "nodes": _as_records(nodes, _NODE).view("<i8").reshape(len(nodes), -1),
+        "boxes": boxes,
         "indices": segment.tree.indices,
         "axes": built.axes,
         "originals": built.originals,
@@ -132,7 +134,6 @@ def _snapshot_from(arrays: Arrays, workers: int) -> Snapshot:
         indices = _take(arrays, "indices", (count,), np.int64)
         soundness.check_indices(indices, next_index)
     segment = Segment.of(_static_from(arrays, count, plan, workers), indices, values)
-    soundness.check(segment, plan, workers)
     return Snapshot(plan, (segment,), next_index, no_values)
 
 
@@ -178,7 +179,9 @@ def _static_from(arrays: Arrays, count: int, plan: Plan, workers: int) -> Static
         axes = _take(arrays, "axes", (count,), np.int32)
     if plan.metric.embeds:
         originals = _take(arrays, "originals", (count, plan.dimensions), *floats)
-    return StaticTree(count, points, _as_records(records, NODE), boxes, axes, originals)
+    stored = StoredTree(count, points, _as_records(records, NODE), boxes)
+    soundness.check(stored, axes, originals, plan, workers)
+    return StaticTree(*stored, axes, originals)
 
 
 def _integer(description: dict[str, Any], name: str, least: int, most: int) -> int:

@@ -4,9 +4,9 @@ import numpy as np
 
 from .._base import threads
 from .._base.types import MAX_COORDINATE, Array
-from .._index.segment import Segment
 from .._index.static import Plan
 from .._kernels import integrity
+from .._kernels.integrity import StoredTree
 from .container import require
 
 _NODES_PER_PIECE = 2**14
@@ -22,13 +22,13 @@ _FAULTS = {
 }
 
 
-def check(segment: Segment, plan: Plan, workers: int) -> None:
-    """Raise `FormatError` unless the contents of a segment's arrays agree. Their shapes must."""
-    _check_ids(segment.static.ids)
-    _check_nodes(segment, plan, workers)
-    _check_range(segment, plan)
+def check(tree: StoredTree, axes: Array, originals: Array | None, plan: Plan, workers: int) -> None:
+    """Raise `FormatError` unless the contents of a tree's arrays agree. Their shapes must."""
+    _check_ids(tree.points.ids[: tree.size])
+    _check_nodes(tree, plan, workers)
+    _check_range(tree, originals, plan)
     if plan.split != "midpoint":
-        _check_medians(segment, workers)
+        _check_medians(tree, axes, workers)
 
 
 def check_indices(indices: Array, next_index: int) -> None:
@@ -45,8 +45,8 @@ def _check_ids(ids: Array) -> None:
     require(is_full, "its ids are not a permutation")
 
 
-def _check_nodes(segment: Segment, plan: Plan, workers: int) -> None:
-    tree, count, root = segment.tree, segment.size, segment.tree.nodes[0]
+def _check_nodes(tree: StoredTree, plan: Plan, workers: int) -> None:
+    count, root = tree.size, tree.nodes[0]
     require((root["start"], root["end"], root["depth"]) == (0, count, 0), "node 0 is not a root")
     leaf_size = min(plan.leaf_size, count) if plan.split == "midpoint" else 0
 
@@ -58,9 +58,9 @@ def _check_nodes(segment: Segment, plan: Plan, workers: int) -> None:
     threads.spread(step, 0, len(tree.nodes), _NODES_PER_PIECE, workers)
 
 
-def _check_range(segment: Segment, plan: Plan) -> None:
+def _check_range(tree: StoredTree, originals: Array | None, plan: Plan) -> None:
     """The root's box is true by now, so it speaks for all the coordinates."""
-    box, originals = segment.static.boxes[0].reshape(-1, 2), segment.static.originals
+    box = tree.boxes[0].reshape(-1, 2)
     limit = 1 + 1e-9 if plan.metric.bends else MAX_COORDINATE
     require((np.abs(box) <= limit).all(), "a coordinate is infinite or too large")
     if originals is not None:
@@ -71,8 +71,8 @@ def _check_range(segment: Segment, plan: Plan) -> None:
         require(is_inside.all(), "a coordinate is outside the periodic box")
 
 
-def _check_medians(segment: Segment, workers: int) -> None:
-    points, axes, count = segment.static.points, segment.static.axes, segment.size
+def _check_medians(tree: StoredTree, axes: Array, workers: int) -> None:
+    points, count = tree.points, tree.size
     require(0 <= axes.min() <= axes.max() < len(points.coords), "an axis is out of range")
 
     def step(start: int, stop: int) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import MISSING, Array
-from .._internal import LANES, routing
+from .._internal import RegionTree, routing
 from ..metrics import Metric
 from ..results import offsets_of
 
@@ -66,22 +66,12 @@ class Cuts(NamedTuple):
 class Atlas(NamedTuple):
     metric: Metric
     cuts: Cuts
-    boxes: Array  # as `routing.group_by_reach` numbers them
-    lowest_rows: Array
+    regions: RegionTree
 
     @classmethod
     def of(cls, metric: Metric, cuts: Cuts, boxes: Array, lowest_rows: Array) -> "Atlas":
-        """Add the divisions' boxes and lowest rows to those of the pieces."""
-        pieces = len(boxes)
-        atlas = cls(metric, cuts, np.tile(boxes, (2, 1)), np.tile(lowest_rows, 2))
-        runs = [(0, pieces)]
-        for low, high in runs:
-            if (middle := (low + high) // 2) > low:
-                atlas.boxes[pieces + middle, ::2] = boxes[low:high, ::2].min(axis=0)
-                atlas.boxes[pieces + middle, 1::2] = boxes[low:high, 1::2].max(axis=0)
-                atlas.lowest_rows[pieces + middle] = lowest_rows[low:high].min()
-                runs += [(low, middle), (middle, high)]
-        return atlas
+        """From each piece's box and lowest row."""
+        return cls(metric, cuts, RegionTree(boxes, lowest_rows))
 
     @property
     def pieces(self) -> int:
@@ -92,19 +82,11 @@ class Atlas(NamedTuple):
     ) -> Groups:
         """The queries for which a piece may have a point up to (radius, last row)."""
         limits = (
-            _frozen(np.atleast_1d(np.asarray(limit, dtype)))
+            np.array(limit, dtype, ndmin=1)
             for limit, dtype in ((radii, np.float64), (last_rows, np.int64), (asked, np.int32))
         )
-        packet = np.zeros((x.shape[1], LANES))
-        arguments = (
-            self.metric.compiled,
-            self.boxes,
-            self.lowest_rows,
-            _frozen(x),
-            *limits,
-            packet,
-        )
-        return _groups(self.pieces, routing.group_by_reach, *arguments)
+        groups = _groups(self.pieces, self.regions.reach(self.metric.compiled, x, *limits))
+        return {piece: np.sort(rows) for piece, rows in groups.items()}
 
 
 def group(keys: Array, count: int) -> Groups:

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from .._base import inputs
+from .. import _internal
 from .._base.types import Array
-from .._search import single
 from ..tree import KDTree
 
 
@@ -19,10 +18,7 @@ class Engine(KDTree):
         """
         if count_only:
             return self.count_radius(point, r)
-        snapshot = self._snapshot
-        if len(point) != snapshot.plan.dimensions:
-            inputs.batch(point, "x", snapshot.plan.dimensions, None)  # raises
-        indices, _ = single.within(snapshot, point, r, False, 1)
+        indices = _internal.ball(self, point, r)
         if sort:
             indices.sort()
         return indices.tolist()

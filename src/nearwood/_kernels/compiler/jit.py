@@ -100,12 +100,13 @@ def subroutine(function: Function) -> Function:
 def method(declaration: Function) -> Function:
     """Declare `f(x, ...)` to mean `type(x).f(x, ...)`, for named tuples, at compile time.
 
+    A class without that method gets the declaration's own body.
     This is what makes kernels generic. Passing compiled functions or closures would do the
     same, but those miss the disk cache in every new process.
     """
 
     def choose(receiver: Any, *_: Any) -> Any:
-        return getattr(receiver.instance_class, declaration.__name__)
+        return getattr(receiver.instance_class, declaration.__name__, declaration)
 
     return _offer(declaration, choose, forceinline=True)
 

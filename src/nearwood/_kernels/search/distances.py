@@ -6,7 +6,7 @@ one, because two squares can differ while their roots are equal.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba import types
@@ -16,45 +16,53 @@ from ..compiler.jit import by_type, inline, kernel, method, subroutine
 from ..layout import BLOCK, Points
 from ..simd import Vector, maximum, minimum, reinterpret, sqrt, store, where
 from .elementary import angle, power
-from .views import PairView, View, ends, flipped, gap, leeway, query, span
+from .views import PairView, View, ends, flipped, offset, query, rounding, span
+
+Metric: TypeAlias = Any  # one of the metrics below
 
 _FEW_ULPS = 2.0**-49
+_NEARLY_ONE = 1.0 - 1e-8
 _TINY = 1e-300
 _INFINITY_BITS = int(np.float64(np.inf).view(np.int64))
 
 
 @method
-def measure(metric: "Metric", view: View) -> Vector:
-    """The reduced distances across a view."""
+def measure(metric: Metric, view: View) -> Vector:
+    """The reduced distances across a view; NaN for a box of NaN."""
 
 
 @method
-def term(metric: "Metric", size: Vector) -> Vector:
-    """What a gap along one axis contributes."""
+def term(metric: Metric, size: Vector) -> Vector:
+    """What an offset along one axis contributes, whatever its sign."""
 
 
 @method
-def combine(metric: "Metric", reduced: Vector, more: Vector) -> Vector:
+def combine(metric: Metric, reduced: Vector, more: Vector) -> Vector:
     """Take in one more axis's term."""
 
 
 @method
-def report(metric: "Metric", reduced: Vector) -> Vector:
+def report(metric: Metric, reduced: Vector) -> Vector:
     """From the reduced form to the distance."""
 
 
 @method
-def reduce(metric: "Metric", distance: float) -> Any:
+def reduce(metric: Metric, distance: float) -> Any:
     """The inverse of `report`, up to rounding."""
 
 
 @method
-def loosen(metric: "Metric", reduced: Vector) -> Vector:
+def loosen(metric: Metric, reduced: Vector) -> Vector:
     """A little more than any reduced value that reports the same distance as this one."""
 
 
-class Metric(NamedTuple):
-    """The sum of the gaps: the Manhattan metric. The others say only how they differ from it."""
+@method
+def past_wall(metric: Metric, gap: float) -> Any:
+    """The least reduced distance of a point that is `gap` or more away along some axis."""
+
+
+class Manhattan(NamedTuple):
+    """The sum of the gaps. The other metrics say only how they differ from it."""
 
     period: Array | None = None  # by axis; coordinates are already wrapped into the box
     parameter: float = 0.0
@@ -63,7 +71,7 @@ class Metric(NamedTuple):
         return _fold(self, view)
 
     def term(self, size: Vector) -> Vector:
-        return size
+        return abs(size)
 
     def combine(self, reduced: Vector, more: Vector) -> Vector:
         return reduced + more
@@ -77,8 +85,11 @@ class Metric(NamedTuple):
     def loosen(self, reduced: Vector) -> Vector:
         return reduced * (1.0 + _FEW_ULPS) + _TINY
 
+    def past_wall(self, gap: float) -> float:
+        return term(self, gap)
 
-class Euclidean(Metric):
+
+class Euclidean(Manhattan):
     def term(self, size: Vector) -> Vector:
         return size * size
 
@@ -89,26 +100,29 @@ class Euclidean(Metric):
         return distance * distance
 
 
-class Chebyshev(Metric):
+class Chebyshev(Manhattan):
     def combine(self, reduced: Vector, more: Vector) -> Vector:
         return maximum(reduced, more)
 
 
-class Minkowski(Chebyshev):
+class PNorm(Chebyshev):
     """`parameter` is p. Gaps are divided by the largest, so that no power overflows or vanishes."""
 
     def measure(self, view: View) -> Vector:
         largest, axes = _fold(self, view), len(view.queries)
         unit, powers = where(largest > 0.0, largest, 1.0), largest * 0.0
         for axis in range(axes):
-            powers += power(_axis_gap(self.period, view, axis) / unit, self.parameter)
+            powers += power(abs(_axis_gap(self.period, view, axis)) / unit, self.parameter)
         # Unlike a plain sum, this can fall by a last bit as a gap grows, so bounds get a margin.
-        margin = 1.0 + leeway(view) * (axes + 8) * _FEW_ULPS
+        margin = 1.0 + rounding(view) * (axes + 8) * _FEW_ULPS
         return largest * power(maximum(powers, 1.0), 1.0 / self.parameter) * margin
 
+    def past_wall(self, gap: float) -> float:
+        return gap * _NEARLY_ONE
 
-class Cosine(Euclidean):
-    """1 - cos, between unit vectors."""
+
+class HalfChord(Euclidean):
+    """Half the squared chord between unit vectors, which is 1 - cos."""
 
     def report(self, reduced: Vector) -> Vector:
         return minimum(reduced * 0.5, 2.0)
@@ -131,7 +145,7 @@ class Arc(Euclidean):
         chord = _fold(self, view)
         across = chord * 0.0
         for axis in range(3):
-            across += term(self, gap(flipped(span(view, axis)), 0.0 - query(view, axis)))
+            across += term(self, offset(flipped(span(view, axis)), 0.0 - query(view, axis)))
         return chord / maximum(across, 1e-40)
 
     def report(self, reduced: Vector) -> Vector:
@@ -144,8 +158,11 @@ class Arc(Euclidean):
     def loosen(self, reduced: Vector) -> Vector:
         return reduced * (1.0 + 4.0 * _FEW_ULPS * (1.0 + reduced)) + _TINY
 
+    def past_wall(self, gap: float) -> float:
+        return gap * gap * (0.25 * _NEARLY_ONE)  # |a + b| is at most 2
 
-class Outside(Metric):
+
+class Outside(Manhattan):
     """How far a point is outside a box: 0 if inside. A query is the low corner, then the high one.
 
     Where low > high, the box wraps round and a point need be on the right side of only one.
@@ -153,10 +170,13 @@ class Outside(Metric):
 
     def measure(self, view: View) -> Vector:
         axes = len(view.queries) >> 1
-        outside = maximum(_outside_along(view, 0, axes), 0.0)
+        outside = maximum(0.0, _outside_along(view, 0, axes))
         for axis in range(1, axes):
             outside = maximum(outside, _outside_along(view, axis, axes))
         return outside
+
+    def past_wall(self, gap: float) -> float:
+        return 0.0  # the gap is from the low corner alone, and proves nothing
 
 
 @inline
@@ -169,24 +189,42 @@ def _outside_along(view: View, axis: int, axes: int) -> Vector:
 
 @inline
 def _fold(metric: Metric, view: View) -> Vector:
-    reduced = term(metric, _axis_gap(metric.period, view, 0))
-    for axis in range(1, len(view.queries)):
-        reduced = combine(metric, reduced, term(metric, _axis_gap(metric.period, view, axis)))
+    reduced, axes = term(metric, _axis_gap(metric.period, view, 0)), len(view.queries)
+    # The usual cases are spelt out: a loop this short costs as much as its contents.
+    if axes == 3:
+        return _add_axis(metric, view, 2, _add_axis(metric, view, 1, reduced))
+    if axes == 2:
+        return _add_axis(metric, view, 1, reduced)
+    for axis in range(1, axes):
+        reduced = _add_axis(metric, view, axis, reduced)
     return reduced
 
 
+@inline
+def _add_axis(metric: Metric, view: View, axis: int, reduced: Vector) -> Vector:
+    return combine(metric, reduced, term(metric, _axis_gap(metric.period, view, axis)))
+
+
 def _open_gap(period: None, view: View, axis: int) -> Vector:
-    return gap(span(view, axis), query(view, axis))
+    return offset(span(view, axis), query(view, axis))
 
 
 def _periodic_gap(period: Array, view: View, axis: int) -> Vector:
     side, x = span(view, axis), query(view, axis)
-    return minimum(gap(side, x), period[axis] - gap(flipped(side), x))
+    return minimum(abs(offset(side, x)), period[axis] - abs(offset(flipped(side), x)))
 
 
 @by_type
 def _axis_gap(period: Any, view: View, axis: int) -> Vector:
     return _open_gap if period == types.none else _periodic_gap
+
+
+@by_type
+def to_seam(period: Any, axis: int, x: float) -> Any:
+    """How far a coordinate is from where its axis wraps round; infinite if it does not."""
+    if period == types.none:
+        return lambda period, axis, x: np.inf
+    return lambda period, axis, x: minimum(x, period[axis] - x) if period[axis] < np.inf else np.inf
 
 
 @subroutine

@@ -2,8 +2,8 @@
 
 Each point, taken from a common centre, is a length and a direction, and the direction is rounded
 to 16-bit integers. Their dot product is exact, and the rounding moves it by a known amount at
-most, so it gives a true lower bound on a squared distance. `sift` skips the blocks that those
-bounds rule out.
+most, so it gives a true lower bound on a squared distance. The scan skips the blocks that those
+bounds rule out, and hands the rest to the same collectors as the traversal does.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._base.types import Array
 from ..compiler.jit import inline, kernel, typed_by
-from ..layout import BLOCK, LANES, ChosenPoints, Points, Tree, block
+from ..layout import BLOCK, LANES, Points, Tree, block
 from ..simd import (
     PRODUCT_ROWS,
     bits,
@@ -28,22 +28,23 @@ from ..simd import (
     store,
     where,
 )
-from .distances import Metric, measure, report
-from .traverse import (
+from .conditions import Condition
+from .distances import Metric
+from .packet import (
     Batch,
     Collector,
     Packet,
-    available,
     begin,
     collect,
+    counting,
+    fill,
     finish,
-    kind_of_search,
     packet_of,
-    related,
-    reset,
     review,
+    takes_estimates,
+    to_block,
 )
-from .views import BlockView
+from .traverse import kind_of_search
 
 _UNIT = 32_000.0  # a direction's length: rounded, it fits int16, and a dot product fits int32
 _ROUNDER = 1.5 * 2.0**52
@@ -51,113 +52,124 @@ _SHORTEST = 1e-140  # a shorter point has no direction to speak of ...
 _UNDERFLOW = 1e-260  # ... which this much makes up for
 _TILE = LANES * BLOCK
 
+CYCLES_PER_AXIS = 0.6 if PRODUCT_ROWS == 8 else 1.3  # for one query and one block
+
 
 class Sketch(NamedTuple):
+    centre: Array
     directions: Array  # [block, pair of axes, point in the block], two int16 in each int32
     lengths: Array  # by position, in whole blocks
 
 
-class Sieve(NamedTuple):
-    points: Sketch
-    queries: Sketch
-    is_exact: bool  # whether to collect distances, or the lower bounds in their place
-    floats: Array  # the state of each packet: see `packet_of`
-    ids: Array
-    counts: Array
+class Packets(NamedTuple):
+    """Room for all the packets of one scan, each of which is one block of `sketch`."""
+
+    sketch: Sketch
+    queries: Array  # [packet, axis, lane]
+    floats: Array  # [packet, ...]: see `packet_of`
+    integers: Array
 
 
 @kernel
-def draw(points: Points, centre: Array, sketch: Sketch, first: int, stop: int) -> int:
-    """Sketch the blocks from `first` to `stop`."""
-    axes = len(centre)
+def sketch_blocks(points: Points, sketch: Sketch, first: int, stop: int) -> int:
     for number in range(first, stop):
-        start, square = number * BLOCK, splat(0.0, BLOCK)
-        for axis in range(axes):
-            offset = block(points, axis, start) - centre[axis]
-            square += offset * offset
-        length = sqrt(square)
-        store(sketch.lengths, start, length)
-        scale, word = where(length > _SHORTEST, _UNIT / length, 0.0), splat(np.int32(0), BLOCK)
-        for axis in range(axes):
-            scaled = (block(points, axis, start) - centre[axis]) * scale
-            rounded = cast(scaled + _ROUNDER - _ROUNDER, np.int32)
-            word = word | rounded << 16 if axis & 1 else rounded & 0xFFFF
-            store(sketch.directions, (number, axis >> 1, 0), word)
+        _sketch_block(points, number * BLOCK, sketch, number)
     return stop
+
+
+@inline
+def _sketch_block(points: Points, start: int, sketch: Sketch, number: int) -> None:
+    centre, square = sketch.centre, splat(0.0, BLOCK)
+    for axis in range(len(centre)):
+        offset = block(points, axis, start) - centre[axis]
+        square += offset * offset
+    length = sqrt(square)
+    store(sketch.lengths, number * BLOCK, length)
+    scale, word = where(length > _SHORTEST, _UNIT / length, 0.0), splat(np.int32(0), BLOCK)
+    for axis in range(len(centre)):
+        scaled = (block(points, axis, start) - centre[axis]) * scale
+        rounded = cast(scaled + _ROUNDER - _ROUNDER, np.int32)
+        word = word | rounded << 16 if axis & 1 else rounded & 0xFFFF
+        store(sketch.directions, (number, axis >> 1, 0), word)
 
 
 @typed_by(kind_of_search)
 @kernel
-def sift(
+def scan(
     tree: Tree,
     metric: Metric,
+    condition: Condition,
     collector: Collector,
     batch: Batch,
+    sketch: Sketch,
+    packets: Packets,
     turn: int,
     stop: int,
-    sieve: Sieve,
-) -> None:
-    """`traverse.search` without the tree: a collector gets each block that the bounds let pass.
+) -> bool:
+    """`traverse.search` without the tree. Tells whether all the queries were usable.
 
     All the packets meet one block of points before the next, which is read from memory once.
     """
-    points, queries, axes, count = (
-        sieve.points,
-        sieve.queries,
-        len(batch.queries),
-        tree.nodes[0].end,
-    )
+    axes = len(sketch.centre)
     # Rounding moves a direction by at most half a unit along each axis.
     error = _UNIT * sqrt(np.float64(axes)) + 0.25 * axes + 1.0
     keep = 1.0 - (axes + 16) * 2.0**-49  # for the rounding of floats, here and in the metric
-    dots = stack_array(_TILE, np.int32)
+    # For lengths p and q, a bound is below the squared distance D² by less than `rate` * p * q.
+    # As p <= q + D, that is less than `rate` * (1.5 * q² + 0.5 * D²).
+    rate = 4.1 * error / _UNIT**2
+    growth, dots = 1.0 / (1.0 - 0.5 * rate), stack_array(_TILE, np.int32)
     for first in range(turn, stop, LANES):
-        packet = _packet(tree, metric, batch, first, first - turn, sieve)
-        reset(packet, minimum(LANES, stop - first))
-        begin(collector, packet, minimum(LANES, stop - first))
-    for start in range(0, count, BLOCK):
-        present = available(tree, batch.allowed, start, first_lanes(count - start, BLOCK))
-        lengths = load(points.lengths, start, BLOCK)
+        number, size = (first - turn) // LANES, minimum(LANES, stop - first)
+        packet = _packet(tree, metric, condition, packets, turn, number, growth)
+        if not fill(packet, batch, size):
+            return False
+        _sketch_block(Points(packet.queries, tree.points.ids), 0, packets.sketch, number)
+        lengths = load(packets.sketch.lengths, number * LANES, LANES)
+        store(packet.slack, 0, (lengths * lengths * (1.5 * rate) + 3.0 * _UNDERFLOW) * growth)
+        begin(collector, packet, size)
+    for start in range(0, tree.size, BLOCK):
+        lengths, present = (
+            load(sketch.lengths, start, BLOCK),
+            first_lanes(tree.size - start, BLOCK),
+        )
         squares, factors = lengths * lengths * keep - _UNDERFLOW, lengths * (2.0 / _UNIT**2)
         for first in range(turn, stop, LANES):
-            panels = (queries.directions, first // BLOCK), (points.directions, start // BLOCK)
-            for row in range(0, LANES, PRODUCT_ROWS):
-                dot_products(panels[0], first % BLOCK + row, panels[1], BLOCK, dots, row * BLOCK)
-            packet, is_changed = _packet(tree, metric, batch, first, first - turn, sieve), False
-            for lane in range(minimum(LANES, stop - first)):
-                length = queries.lengths[first + lane]
+            number, size = (first - turn) // LANES, minimum(LANES, stop - first)
+            ours, theirs = (packets.sketch.directions, number), (sketch.directions, start // BLOCK)
+            for row in range(0, size, PRODUCT_ROWS):
+                dot_products(ours, row, theirs, BLOCK, dots, row * BLOCK)
+            packet = _packet(tree, metric, condition, packets, turn, number, growth)
+            is_changed = False
+            for lane in range(size):
+                length = packets.sketch.lengths[number * LANES + lane]
                 most = cast(load(dots, lane * BLOCK, BLOCK), np.float64) + error
                 least = squares + length * length * keep - factors * length * most
-                if bits(least <= packet.bound[lane]):
-                    live = present & related(batch, first + lane, start)
+                live = bits(least <= packet.bound[lane])
+                if live:
+                    live = counting(packet, lane, start, live & present)
+                if live:
                     reduced, is_changed = maximum(least, 0.0), True
-                    if sieve.is_exact and live:
-                        reduced = measure(
-                            metric, BlockView(tree.points, start, batch.queries, first + lane)
-                        )
+                    if not takes_estimates(collector):
+                        reduced = to_block(packet, lane, start)
                     collect(collector, packet, lane, start, reduced, live)
             if is_changed:
                 review(collector, packet)
     for first in range(turn, stop, LANES):
-        packet = _packet(tree, metric, batch, first, first - turn, sieve)
+        packet = _packet(tree, metric, condition, packets, turn, (first - turn) // LANES, growth)
         finish(collector, packet, minimum(LANES, stop - first))
+    return True
 
 
 @inline
-def _packet(tree: Tree, metric: Metric, batch: Batch, turn: int, slot: int, sieve: Sieve) -> Packet:
-    at = slot // LANES
-    return packet_of(
-        tree, metric, batch, turn, slot, sieve.floats[at], sieve.ids[at], sieve.counts[at]
-    )
-
-
-@kernel
-def measure_chosen(
-    metric: Metric, chosen: ChosenPoints, queries: Array, turn: int, out: Array
-) -> None:
-    """Fill row `i` of `out`: the query of `turn + i` against its share of `chosen`."""
-    width = out.shape[1]
-    for row in range(len(out)):
-        for at in range(0, width, BLOCK):
-            view = BlockView(chosen, row * width + at, queries, turn + row)
-            store(out, (row, at), report(metric, measure(metric, view)))
+def _packet(
+    tree: Tree,
+    metric: Metric,
+    condition: Condition,
+    packets: Packets,
+    turn: int,
+    number: int,
+    growth: float,
+) -> Packet:
+    slot, queries = number * LANES, packets.queries[number]
+    floats, integers = packets.floats[number], packets.integers[number]
+    return packet_of(tree, metric, condition, turn + slot, slot, queries, floats, integers, growth)

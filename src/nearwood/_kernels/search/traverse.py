@@ -1,239 +1,284 @@
-"""The search: a packet of neighbouring queries walks the tree, and a collector keeps what it finds.
+"""The one traversal, generic over the metric, the condition and the collector.
 
-One vector operation tests a box against all the queries of the packet, a *lane* each. At a leaf,
-each query that reached it is measured against a block of points at once. So crowded queries
-share the walk, and a stray one measures no more points than it would alone.
+Each query first measures the leaf that it falls in, which gives it a bound. Then it works
+outwards: it tests the other children of that leaf's fan, enters those within its bound, nearest
+first, and climbs to the fan above only if the bound reaches past the walls of this one. That is
+the search of Friedman, Bentley and Finkel, "An algorithm for finding best matches in logarithmic
+expected time" (1977), with eight boxes or 32 points to a step.
+
+One query alone would wait on memory and on mispredicted branches. So the lanes of a packet go in
+rounds: each opens one fan, the leaves that they find go on one list, and that list is measured.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int64
 
-from ..._base.types import MAX_ID, MISSING, Array
-from ..compiler.jit import inline, kernel, method, typed_by
-from ..layout import BLOCK, LANES, MAX_DEPTH, Tree, index_of, removed_from
+from ..._base.types import MAX_ID, Array
+from ..compiler.jit import inline, kernel, typed_by
+from ..layout import BLOCK, LANES, MAX_DEPTH, WIDTH, Tree, prefetch_block
 from ..simd import (
     Vector,
+    append,
+    assume,
     bits,
     each_lane,
+    first_lane,
     first_lanes,
+    lane_count,
+    lane_numbers,
     load,
+    lowest,
+    maximum,
     minimum,
     prefetch,
+    rarely,
     splat,
     stack_array,
     store,
+    where,
 )
-from .distances import Metric, measure
-from .views import BlockView, NearView
+from .conditions import Condition, some_pass
+from .distances import Metric, past_wall, to_seam
+from .homes import descend
+from .packet import (
+    STATE_FLOATS,
+    STATE_INTEGERS,
+    Batch,
+    Collector,
+    Packet,
+    admit,
+    begin,
+    collect,
+    counting,
+    fill,
+    finish,
+    packet_of,
+    review,
+    takes_repeats,
+    to_block,
+    to_near_sides,
+)
 
-Collector: TypeAlias = Any
+STACK_ROOM = (WIDTH - 1) * MAX_DEPTH + 3 * WIDTH  # for each lane
+BAD_QUERY = -1
 
-# Which points count for a query. With the last two, the query of turn t is the point at position t.
-ALL_POINTS, OTHER_POINTS, LATER_POINTS = range(3)
-
-STATE_FLOATS = 3 * LANES
-
-_STACK = 2 * MAX_DEPTH + 2
-_STACK_LANES = _STACK * LANES
-_WORK_PER_CALL = 8_000_000  # some tens of milliseconds, so that Ctrl-C is heard
-
-
-class Batch(NamedTuple):
-    """Queries in the order in which they take their *turns*, padded by `LANES`."""
-
-    queries: Array  # [axis, turn]
-    rows: Array  # by turn: where the answer goes
-    radii: Array  # by row, or one for all
-    allowed: Array  # by index; empty if all are
-    relation: int
-    patience: int = MISSING  # a trial's packet gives up, with no answer, after this much work
-
-
-class Packet(NamedTuple):
-    """The queries from `turn` on, and the state of each one's lane."""
-
-    tree: Tree
-    metric: Metric
-    batch: Batch
-    turn: int
-    slot: int  # the number of its first lane in the collector's scratch space
-    radius: Array
-    bound: Array  # nothing beyond this reduced distance matters
-    worst: Array  # nor does a point this far or farther ...
-    worst_id: Array  # ... with a greater id than this
-    held: Array  # how many points the collector holds
+_CHILDREN = LANES * WIDTH
+_LEAF_ROOM = _CHILDREN + WIDTH
+_WORK_PER_CALL = 16_000_000  # in blocks and fans, times the axes: some tens of milliseconds
+_CACHED_COORDINATES = 2**19  # beyond this, leaves are worth fetching ahead
 
 
-@method
-def begin(collector: Collector, packet: Packet, size: int) -> None:
-    """Set the bound of each of the first `size` lanes, and whatever else the collector keeps."""
+class Scratch(NamedTuple):
+    queries: Array  # [axis, lane]
+    # A stack for each lane, of the fans that it has yet to open and their distances:
+    waiting: Array
+    nears: Array
 
 
-@method
-def admit(collector: Collector, packet: Packet, at: int, near: Vector, lanes: int) -> Any:
-    """Which of the lanes that have node `at` within their bound need to enter it."""
+class _Lanes(NamedTuple):
+    """Where each lane of a packet has got to."""
+
+    fan: Array  # the fan to open in this round
+    done: Array  # the child, on the way up from the home leaf, that has been searched
+    top: Array  # of its stack
+    leaves: Array  # the children to measure in this round ...
+    owners: Array  # ... and the lane that wants each
 
 
-@method
-def collect(
-    collector: Collector, packet: Packet, lane: int, start: int, reduced: Vector, live: int
-) -> None:
-    """Take one lane's distances to the block at `start`, of which the points in `live` count."""
-
-
-@method
-def review(collector: Collector, packet: Packet) -> None:
-    """Called once all lanes have collected from a block."""
-
-
-@method
-def finish(collector: Collector, packet: Packet, size: int) -> None:
-    """Write out the answers of the first `size` lanes."""
-
-
-@inline
-def packet_of(
-    tree: Tree,
-    metric: Metric,
-    batch: Batch,
-    turn: int,
-    slot: int,
-    floats: Array,
-    ids: Array,
-    counts: Array,
-) -> Packet:
-    """A packet whose state is in `STATE_FLOATS` floats, and in an id and a count for each lane."""
-    radius, bound, worst = floats[:LANES], floats[LANES : 2 * LANES], floats[2 * LANES :]
-    return Packet(tree, metric, batch, turn, slot, radius, bound, worst, ids, counts)
-
-
-@inline
-def reset(packet: Packet, size: int) -> None:
-    store(packet.worst, 0, splat(np.inf, LANES))
-    store(packet.worst_id, 0, splat(np.int32(MAX_ID), LANES))
-    store(packet.held, 0, splat(0, LANES))
-    radii = packet.batch.radii
-    for lane in range(size):
-        packet.radius[lane] = radii[minimum(len(radii) - 1, row_of(packet, lane))]
-
-
-@inline
-def row_of(packet: Packet, lane: int) -> int:
-    return packet.batch.rows[packet.turn + lane]
-
-
-def kind_of_search(tree: Tree, metric: Metric, collector: Collector, *_: Any) -> Any:
+def kind_of_search(
+    tree: Tree, metric: Metric, condition: Condition, collector: Collector, *_: Any
+) -> Any:
     """Every other array is contiguous and has the one dtype that its role calls for."""
     coords = tree.points.coords
     storage = type(tree.points), coords.itemsize, coords.flags.num
-    return storage, type(metric), metric.period is None, type(collector)
+    return storage, type(metric), metric.period is None, type(condition), type(collector)
 
 
 @typed_by(kind_of_search)
 @kernel
 def search(
-    tree: Tree, metric: Metric, collector: Collector, batch: Batch, turn: int, stop: int
+    tree: Tree,
+    metric: Metric,
+    condition: Condition,
+    collector: Collector,
+    batch: Batch,
+    scratch: Scratch,
+    turn: int,
+    stop: int,
+    patience: int,
 ) -> tuple[int, int]:
     """Answer queries from `turn` on, until `stop` or for a while.
 
-    Returns the next turn, and how many blocks and boxes were measured.
+    Returns the next turn, or `BAD_QUERY`, and the *work*: how many blocks and fans were measured.
+    A packet that takes more work than `patience` gives up, and its answers are then wrong.
     """
+    assume(scratch.queries.shape[1] == LANES)
+    floats, integers = stack_array(STATE_FLOATS, np.float64), stack_array(STATE_INTEGERS, np.int64)
     work = 0
-    while turn < stop and work * (len(batch.queries) + 16) < _WORK_PER_CALL:
-        floats, ids = stack_array(STATE_FLOATS, np.float64), stack_array(LANES, np.int32)
-        packet = packet_of(tree, metric, batch, turn, 0, floats, ids, stack_array(LANES, np.int64))
+    while turn < stop and work * (len(scratch.queries) + 16) < _WORK_PER_CALL:
+        packet = packet_of(tree, metric, condition, turn, 0, scratch.queries, floats, integers, 1.0)
         size = minimum(LANES, stop - turn)
-        reset(packet, size)
+        if not fill(packet, batch, size):
+            return BAD_QUERY, work
         begin(collector, packet, size)
-        work += _traverse(collector, packet, first_lanes(size, LANES))
+        work += _walk(collector, packet, scratch, size, patience)
         finish(collector, packet, size)
         turn += size
     return turn, work
 
 
 @inline
-def _traverse(collector: Collector, packet: Packet, lanes: int) -> int:
-    tree, metric, queries = packet.tree, packet.metric, packet.batch.queries
-    stack = (
-        stack_array(_STACK, np.int64),
-        stack_array(_STACK, np.int64),
-        stack_array(_STACK_LANES, np.float64),
+def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, patience: int) -> int:
+    lanes = _Lanes(
+        stack_array(LANES, np.int64),
+        stack_array(LANES, np.int64),
+        stack_array(LANES, np.int64),
+        stack_array(_LEAF_ROOM, np.int32),
+        stack_array(_LEAF_ROOM, np.int32),
     )
-    at = top = work = 0
-    near = splat(0.0, LANES)
+    listed = _list_homes(packet, lanes, size)
+    opening, opened, stacked, work = first_lanes(size, LANES), 0, 0, 0
     while True:
-        bound = load(packet.bound, 0, LANES)
-        lanes &= bits(near <= bound)
-        if lanes:
-            lanes = admit(collector, packet, at, near, lanes)
-        if lanes and tree.nodes[at].right:
-            left, right = at + 1, at + tree.nodes[at].right
-            to_left = measure(metric, NearView(tree.boxes, left, queries, packet.turn))
-            to_right = measure(metric, NearView(tree.boxes, right, queries, packet.turn))
-            go_left, go_right = lanes & bits(to_left <= bound), lanes & bits(to_right <= bound)
-            work += 1
-            # Each lane takes its nearer child first, so the right one may be entered twice.
-            right_first = go_right & bits(to_right < to_left)
-            top = _push(stack, top, right, go_right & ~right_first, to_right)
-            if right_first:
-                top = _push(stack, top, left, go_left, to_left)
-                at, lanes, near = right, right_first, to_right
-            else:
-                at, lanes, near = left, go_left, to_left
-            continue
-        if lanes:
-            work += _scan_leaf(collector, packet, at, lanes)
-        if top == 0 or work > packet.batch.patience:
+        _fetch_ahead(packet, lanes, listed, opening)
+        work += _measure_leaves(collector, packet, lanes, listed)
+        popped, stacked = _pop(packet, scratch, lanes, stacked)
+        opening |= popped | _climb(packet, lanes, opened & ~popped)
+        if not opening or work > patience:
             return work
-        top -= 1
-        at, lanes, near = stack[0][top], stack[1][top], load(stack[2], top * LANES, LANES)
+        listed, pushed = _open_fans(collector, packet, scratch, lanes, opening)
+        work += lane_count(opening)
+        opening, opened, stacked = 0, opening, stacked | pushed
 
 
 @inline
-def _push(stack: tuple[Array, Array, Array], top: int, at: int, lanes: int, near: Vector) -> int:
-    """Push a visit, unless it has no lanes."""
-    stack[0][top], stack[1][top] = at, lanes
-    store(stack[2], top * LANES, near)
-    return top + (lanes != 0)
+def _list_homes(packet: Packet, lanes: _Lanes, size: int) -> int:
+    """List each lane's home leaf, and have it open that leaf's fan. Returns how many are listed."""
+    descend(packet.tree.planes, packet.queries, first_lanes(size, LANES), lanes.done, 0)
+    listed = 0
+    for lane in range(size):
+        home = packet.tree.planes[lanes.done[lane]].home
+        lanes.fan[lane], lanes.done[lane], lanes.top[lane] = home & -WIDTH, home, lane * STACK_ROOM
+        lanes.leaves[listed], lanes.owners[listed] = home, lane
+        listed += packet.bound[lane] >= 0.0
+    return listed
 
 
 @inline
-def _scan_leaf(collector: Collector, packet: Packet, at: int, lanes: int) -> int:
-    tree, batch = packet.tree, packet.batch
-    node, work = tree.nodes[at], 0
-    for start in range(node.start, node.end, BLOCK):
-        prefetch(tree.points.ids, start)
-        prefetch(tree.points.ids, start + BLOCK // 2)
-        prefetch(tree.points.ids, start + BLOCK - 1)
-        present = available(tree, batch.allowed, start, first_lanes(node.end - start, BLOCK))
-        for lane in each_lane(lanes):
-            turn = packet.turn + lane
-            live = present & related(batch, turn, start)
+def _fetch_ahead(packet: Packet, lanes: _Lanes, listed: int, opening: int) -> None:
+    (coords, ids), fans = packet.tree.points, packet.tree.fans
+    if len(coords) * len(ids) < _CACHED_COORDINATES or len(coords) > 4:
+        return
+    for at in range(listed):
+        prefetch_block(packet.tree.points, fans.starts[lanes.leaves[at]])
+    for lane in each_lane(opening):
+        for side in range(2 * len(coords)):
+            prefetch(fans.boxes, 2 * len(coords) * lanes.fan[lane] + side * WIDTH)
+        prefetch(fans.below, lanes.fan[lane])
+
+
+@inline
+def _measure_leaves(collector: Collector, packet: Packet, lanes: _Lanes, listed: int) -> int:
+    """Hand the listed leaves to the collector: the first block of each, then any second, ..."""
+    fans, work, offset = packet.tree.fans, 0, 0
+    while listed:
+        longer = 0
+        for at in range(listed):
+            leaf, lane = lanes.leaves[at], int64(lanes.owners[at])
+            start, end = fans.starts[leaf] + offset, int64(fans.ends[leaf])
+            if rarely(end - start > BLOCK):
+                lanes.leaves[longer], lanes.owners[longer] = leaf, lane
+                longer += 1
+            end = where(takes_repeats(collector), packet.tree.size, end)
+            live = counting(packet, lane, start, first_lanes(end - start, BLOCK))
             if live:
-                reduced = measure(packet.metric, BlockView(tree.points, start, batch.queries, turn))
-                collect(collector, packet, lane, start, reduced, live)
-                work += 1
+                collect(collector, packet, lane, start, to_block(packet, lane, start), live)
         review(collector, packet)
-        work += present == 0
+        work, listed, offset = work + listed, longer, offset + BLOCK
     return work
 
 
 @inline
-def related(batch: Batch, turn: int, start: int) -> int:
-    """The points of the block at `start` that count for a query, by the batch's relation."""
-    if batch.relation == ALL_POINTS:
-        return -1
-    earlier = first_lanes(turn - start, BLOCK) if batch.relation == OTHER_POINTS else 0
-    return earlier | ~first_lanes(turn + 1 - start, BLOCK)
+def _open_fans(
+    collector: Collector, packet: Packet, scratch: Scratch, lanes: _Lanes, opening: int
+) -> tuple[int, int]:
+    """List the leaves that lanes must enter, and push the fans.
+
+    Returns how many are listed, and the lanes that pushed.
+    """
+    fans, listed, pushing = packet.tree.fans, 0, 0
+    nears, inners = stack_array(_CHILDREN, np.float64), stack_array(LANES, np.int64)
+    for lane in each_lane(opening):
+        fan = lanes.fan[lane]
+        near = to_near_sides(packet, lane, fan)
+        children = admit(collector, packet, lane, fan, near, _in_reach(packet, lanes, lane, near))
+        leaves = children & bits(load(fans.below, fan, WIDTH) == 0)
+        append(lanes.leaves, listed, lane_numbers(WIDTH) + fan, leaves)
+        store(lanes.owners, listed, splat(np.int32(lane), WIDTH))
+        listed += lane_count(leaves)
+        store(nears, lane * WIDTH, near)
+        inners[lane] = children ^ leaves
+        pushing |= int64(children != leaves) << lane
+    for lane in each_lane(pushing):
+        fan, top, children = lanes.fan[lane], lanes.top[lane], inners[lane]
+        nearest = first_lane(children)
+        if children & (children - 1):
+            near = load(nears, lane * WIDTH, WIDTH)
+            nearest = first_lane(children & bits(near == lowest(where(children, near, np.inf))))
+            others = children ^ 1 << nearest
+            append(scratch.waiting, top, load(fans.below, fan, WIDTH), others)
+            append(scratch.nears, top, near, others)
+            top += lane_count(others)
+        scratch.waiting[top] = fans.below[fan + nearest]
+        scratch.nears[top], lanes.top[lane] = nears[lane * WIDTH + nearest], top + 1
+    return listed, pushing
 
 
 @inline
-def available(tree: Tree, allowed: Array, start: int, live: int) -> int:
-    """Leave out of a block the points that are removed or not allowed."""
-    if len(tree.removed):
-        live &= ~removed_from(tree, start)
-    for lane in each_lane(live if len(allowed) else 0):
-        live ^= int64(not allowed[index_of(tree, tree.points.ids[start + lane])]) << lane
-    return live
+def _in_reach(packet: Packet, lanes: _Lanes, lane: int, near: Vector) -> int:
+    """The children of a lane's fan that may hold a point that matters, and are not yet searched."""
+    fan, done, worst_id = lanes.fan[lane], lanes.done[lane], packet.worst_id[lane]
+    children = bits(near <= packet.bound[lane])
+    children &= ~(int64(done & -WIDTH == fan) << (done & (WIDTH - 1)))
+    if rarely(not packet.condition.is_trivial):
+        children &= some_pass(packet.condition, packet.tree, packet.turn + lane, fan)
+    if rarely(worst_id != MAX_ID):  # a child that can at best tie must have a lower id to win
+        lowest_ids = load(packet.tree.fans.lowest_ids, fan, WIDTH)
+        children &= bits(near < packet.worst[lane]) | bits(lowest_ids < worst_id)
+    return children
+
+
+@inline
+def _pop(packet: Packet, scratch: Scratch, lanes: _Lanes, stacked: int) -> tuple[int, int]:
+    """Give lanes the next fan on their stacks that is still within their bounds.
+
+    Returns the lanes that got one, and those whose stacks hold more.
+    """
+    popped = 0
+    for lane in each_lane(stacked):
+        top, bottom = lanes.top[lane] - 1, lane * STACK_ROOM
+        while rarely(top >= bottom and scratch.nears[top] > packet.bound[lane]):
+            top -= 1
+        popped |= int64(top >= bottom) << lane
+        stacked ^= int64(top <= bottom) << lane
+        lanes.top[lane] = top = maximum(top, bottom)
+        lanes.fan[lane] = scratch.waiting[top]
+    return popped, stacked
+
+
+@inline
+def _climb(packet: Packet, lanes: _Lanes, finished: int) -> int:
+    """Move lanes that have searched a whole fan to the one above. Returns those that need it."""
+    fans, axes, climbing = packet.tree.fans, len(packet.tree.points.coords), 0
+    for lane in each_lane(finished):
+        number, gap = lanes.done[lane] >> 3, np.inf
+        for axis in range(axes):
+            x, low = packet.queries[axis, lane], 2 * (axes * number + axis)
+            gap = minimum(minimum(x - fans.walls[low], fans.walls[low + 1] - x), gap)
+            gap = minimum(to_seam(packet.metric.period, axis, x), gap)
+        reaches_past = past_wall(packet.metric, maximum(gap, 0.0)) <= packet.bound[lane]
+        climbing |= int64(reaches_past & (number != 0)) << lane
+        lanes.done[lane] = fans.above[number]
+        lanes.fan[lane] = lanes.done[lane] & -WIDTH
+    return climbing

@@ -1,9 +1,9 @@
-"""What a metric is asked to measure: a block of points or a node's box, against queries.
+"""What a metric is asked to measure: points or a fan's boxes, against queries.
 
 A view gives, for each axis, a *span* and a query coordinate. The span of a point is its
-coordinate. The span of a box is (low, high), and `gap` to it is the least gap to any point
-inside; flipped to (high, low), the same formula gives the greatest. Points and boxes go through
-the same rounded operations in the same order, so a box's bound is never wrong by a last bit.
+coordinate. That of a box is its near side or its far side, and the offset to it is the least or
+the greatest to any point inside. Points and boxes go through the same rounded operations in the
+same order, so a box's bound is never wrong by a last bit.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -12,11 +12,12 @@ from numba import types
 
 from ..._base.types import Array
 from ..compiler.jit import by_type, inline, method
-from ..layout import BLOCK, LANES, Points, block
-from ..simd import Vector, load, maximum
+from ..layout import BLOCK, WIDTH, Points, block, picked
+from ..simd import Vector, load, maximum, minimum, splat, where
+from ..simd.networks import COLUMNS
 
 Span: TypeAlias = Any
-View: TypeAlias = Any  # one of the classes below; all have `queries[axis, turn]`
+View: TypeAlias = Any  # one of the classes below; all have `queries[axis, lane]`
 
 
 @method
@@ -30,25 +31,25 @@ def query(view: View, axis: int) -> Vector:
 
 
 @method
-def leeway(view: View) -> Any:
-    """Which way a metric may err: -1 for a lower bound, 1 for an upper bound, 0 for a point."""
+def rounding(view: View) -> Any:
+    """Which way to round: -1 for a lower bound, 1 for an upper bound, 0 for a true distance."""
 
 
 class BlockView(NamedTuple):
-    """One query against `BLOCK` points: a lane for each point."""
+    """One query against the `BLOCK` points from `start` on."""
 
     points: Points
     start: int
     queries: Array
-    turn: int
+    lane: int
 
     def span(self, axis: int) -> Span:
         return block(self.points, axis, self.start)
 
     def query(self, axis: int) -> Vector:
-        return self.queries[axis, self.turn]
+        return self.queries[axis, self.lane]
 
-    def leeway(self) -> float:
+    def rounding(self) -> float:
         return 0.0
 
 
@@ -56,64 +57,99 @@ class PairView(BlockView):
     """`BLOCK` queries, each against a point of its own."""
 
     def query(self, axis: int) -> Vector:
-        return load(self.queries, (axis, self.turn), BLOCK)
+        return load(self.queries, (axis, self.lane), BLOCK)
+
+
+class PickedView(BlockView):
+    """`COLUMNS` queries, each against a point of its own; `start` is a vector of positions."""
+
+    def span(self, axis: int) -> Span:
+        return picked(self.points, axis, self.start)
+
+    def query(self, axis: int) -> Vector:
+        return load(self.queries, (axis, self.lane), COLUMNS)
 
 
 class NearView(NamedTuple):
-    """`LANES` queries against the near side of a box: a lane for each query."""
+    """One query against the near sides of a fan's boxes."""
 
     boxes: Array
-    node: int
+    first: int  # where they begin
     queries: Array
-    turn: int
+    lane: int
+    axes: int
 
     def span(self, axis: int) -> Span:
-        return self.boxes[self.node, 2 * axis], self.boxes[self.node, 2 * axis + 1]
+        low = self.first + 2 * WIDTH * axis
+        return NearSide(load(self.boxes, low, WIDTH), load(self.boxes, low + WIDTH, WIDTH))
 
     def query(self, axis: int) -> Vector:
-        return load(self.queries, (axis, self.turn), LANES)
+        return splat(self.queries[axis, self.lane], WIDTH)
 
-    def leeway(self) -> float:
-        return 0.0 if _is_a_point(self) else -1.0
+    def rounding(self) -> Vector:
+        return _unless_a_point(self, -1.0)
 
 
 class FarView(NearView):
-    """The same queries against the far side of the box."""
+    """The same query against their far sides."""
 
     def span(self, axis: int) -> Span:
-        return self.boxes[self.node, 2 * axis + 1], self.boxes[self.node, 2 * axis]
+        low = self.first + 2 * WIDTH * axis
+        return FarSide(load(self.boxes, low + WIDTH, WIDTH), load(self.boxes, low, WIDTH))
 
-    def leeway(self) -> float:
-        return 0.0 if _is_a_point(self) else 1.0
+    def rounding(self) -> Vector:
+        return _unless_a_point(self, 1.0)
 
 
 @inline
-def _is_a_point(view: NearView) -> bool:
-    differing = 0
-    for low in range(0, view.boxes.shape[1], 2):
-        differing += view.boxes[view.node, low] < view.boxes[view.node, low + 1]
-    return differing == 0
+def _unless_a_point(view: NearView, sign: float) -> Vector:
+    """A box around copies of one point is measured exactly, so that it can tie with them."""
+    signs = splat(0.0, WIDTH)
+    for axis in range(view.axes):
+        first, second = span(view, axis)
+        signs = where(first == second, signs, sign)
+    return signs
+
+
+class NearSide(NamedTuple):
+    low: Vector
+    high: Vector
+
+    def offset(self, x: Vector) -> Vector:
+        return minimum(maximum(x, self.low), self.high) - x
+
+    def flipped(self) -> "FarSide":
+        return FarSide(self.high, self.low)
+
+
+class FarSide(NamedTuple):
+    high: Vector
+    low: Vector
+
+    def offset(self, x: Vector) -> Vector:
+        return maximum(self.high - x, x - self.low)
+
+    def flipped(self) -> NearSide:
+        return NearSide(self.low, self.high)
 
 
 @by_type
-def gap(side: Span, x: Vector) -> Vector:
-    """How far `x` is from a span."""
-    if isinstance(side, types.BaseTuple):
-        return lambda side, x: maximum(maximum(side[0] - x, x - side[1]), 0.0)
-    return lambda side, x: abs(side - x)
+def offset(side: Span, x: Vector) -> Vector:
+    """How far `x` is from a span, with either sign."""
+    return side.instance_class.offset if _is_box(side) else lambda side, x: side - x
 
 
 @by_type
 def flipped(side: Span) -> Span:
     """The other side of a span."""
-    if isinstance(side, types.BaseTuple):
-        return lambda side: (side[1], side[0])
-    return lambda side: side
+    return side.instance_class.flipped if _is_box(side) else lambda side: side
 
 
 @by_type
 def ends(side: Span) -> Span:
     """A span as a pair, also that of a point."""
-    if isinstance(side, types.BaseTuple):
-        return lambda side: side
-    return lambda side: (side, side)
+    return (lambda side: side) if _is_box(side) else lambda side: (side, side)
+
+
+def _is_box(kind: Any) -> bool:
+    return isinstance(kind, types.BaseTuple)

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from .vector import I1, I32, I64, VectorType, call, call_llvm, coerce, common_type, compare, shuffle
+from .vector import I1, I32, I64, VectorType, call, call_llvm, choose, coerce, common_type, shuffle
 
 
 def _like(operand: Any, dtype: Any) -> Any:
@@ -67,6 +67,17 @@ def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
 
 
 @intrinsic
+def high_words(_: Any, vector: Any) -> Any:
+    """The upper half of each float64, as int32. It rises with any float that is not negative."""
+    words = ir.VectorType(I32, 2 * vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return shuffle(builder, builder.bitcast(values[0], words), range(1, words.count, 2))
+
+    return _like(vector, types.int32)(vector), emit
+
+
+@intrinsic
 def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Choose lane by lane, without a branch, by booleans or by a set of lanes."""
     result = common_type(chosen, otherwise)
@@ -84,15 +95,11 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return result(condition, chosen, otherwise), emit
 
 
-def _choose(builder: Any, symbol: str, left: Any, right: Any) -> Any:
-    return builder.select(compare(builder, symbol, left, right), left, right)
-
-
 def _extreme(symbol: str) -> Any:
     @intrinsic
     def extreme(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _choose(builder, symbol, *_operands(context, builder, signature, values))
+            return choose(builder, symbol, *_operands(context, builder, signature, values))
 
         return common_type(left, right)(left, right), emit
 
@@ -115,8 +122,8 @@ def _reduction(combine: Any) -> Any:
 
 
 minimum, maximum = _extreme("<"), _extreme(">")
-lowest = _reduction(lambda builder, *halves: _choose(builder, "<", *halves))
-highest = _reduction(lambda builder, *halves: _choose(builder, ">", *halves))
+lowest = _reduction(lambda builder, *halves: choose(builder, "<", *halves))
+highest = _reduction(lambda builder, *halves: choose(builder, ">", *halves))
 total = _reduction(lambda builder, *halves: builder.fadd(*halves))
 
 
@@ -161,9 +168,30 @@ def bits(_: Any, booleans: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         packed = ir.IntType(getattr(booleans, "lanes", 1))
-        return builder.zext(builder.bitcast(values[0], packed), I64)
+        packed = builder.bitcast(values[0], packed)
+        return packed if packed.type == I64 else builder.zext(packed, I64)
 
     return types.int64(booleans), emit
+
+
+@intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """The condition, with a hint to keep its branch out of the usual path."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, "expect", [values[0], I1(0)])
+
+    return types.boolean(types.boolean), emit
+
+
+@intrinsic
+def assume(_: Any, condition: Any) -> Any:
+    """Let the compiler rely on something that the caller guarantees."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.assume(values[0])
+
+    return types.void(types.boolean), emit
 
 
 @intrinsic
@@ -177,13 +205,21 @@ def first_lane(_: Any, lane_set: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, _, values: builder.cttz(values[0], I1(1))
 
 
+@intrinsic
+def last_lane(_: Any, lane_set: Any) -> Any:
+    """The highest lane of a set that is not empty."""
+    return types.int64(types.int64), lambda c, b, _, values: b.xor(
+        b.ctlz(values[0], I1(1)), I64(63)
+    )
+
+
 @intrinsic(prefer_literal=True)
 def first_lanes(_: Any, count: Any, lanes: Any) -> Any:
     """The set of the first `count` lanes, of `lanes` in all."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kept = _choose(
-            builder, "<", _choose(builder, ">", values[0], I64(0)), I64(lanes.literal_value)
+        kept = choose(
+            builder, "<", choose(builder, ">", values[0], I64(0)), I64(lanes.literal_value)
         )
         return builder.sub(builder.shl(I64(1), kept), I64(1))
 
@@ -214,5 +250,5 @@ def each_lane(_: Any, lane_set: Any) -> Any:
 def _next_lane(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
     rest = builder.load(values[0])
     result.set_valid(builder.icmp_signed("!=", rest, I64(0)))
-    result.yield_(builder.cttz(rest, I1(0)))
+    result.yield_(builder.cttz(rest, I1(1)))
     builder.store(builder.and_(rest, builder.sub(rest, I64(1))), values[0])

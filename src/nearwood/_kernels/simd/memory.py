@@ -73,20 +73,22 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def gather(_: Any, array: Any, row: Any, columns: Any) -> Any:
-    """`array[row, columns]`, for a vector of columns and an array of any strides."""
+    """`array[*row, columns]`, for a vector of columns and an array of any strides."""
     vector = VectorType(array.dtype, columns.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = context.get_value_type(vector)(None)
-        kinds = (array, types.Tuple([types.int64, columns.dtype]))
+        kinds = (array, types.Tuple([*row, columns.dtype]))
         for lane in map(I32, range(vector.lanes)):
             column = builder.extract_element(values[2], lane)
-            index = context.make_tuple(builder, kinds[1], [values[1], column])
+            index = context.make_tuple(
+                builder, kinds[1], [*cgutils.unpack_tuple(builder, values[1]), column]
+            )
             one = builder.load(address_of(context, builder, kinds, (values[0], index), 1), align=1)
             result = builder.insert_element(result, builder.extract_element(one, I32(0)), lane)
         return result
 
-    return vector(array, types.int64, columns), emit
+    return vector(array, row, columns), emit
 
 
 @intrinsic

@@ -36,6 +36,9 @@ def compiles_for(feature: str) -> bool:
     ).split(",")
 
 
+REGISTER_BITS = 512 if compiles_for("avx512f") else 256 if compiles_for("avx2") else 128
+
+
 def common_type(*operands: Any) -> Any:
     """The type in which operands meet: the first vector's, or else the first scalar's."""
     vectors = [operand for operand in operands if isinstance(operand, VectorType)]
@@ -78,6 +81,11 @@ def compare(builder: Any, symbol: str, left: Any, right: Any) -> Any:
     if isinstance(getattr(left.type, "element", left.type), ir.IntType):
         return builder.icmp_signed(symbol, left, right)
     return builder.fcmp_ordered(symbol, left, right)
+
+
+def choose(builder: Any, symbol: str, left: Any, right: Any) -> Any:
+    """The lesser or the greater; `right` if either is NaN."""
+    return builder.select(compare(builder, symbol, left, right), left, right)
 
 
 def _binary(operation: Any, emit: Callable[..., Any], gives_booleans: bool = False) -> None:

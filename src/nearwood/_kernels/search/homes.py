@@ -1,0 +1,90 @@
+"""Leading queries down the planes of a tree: to their home leaves, or far enough to order them."""
+
+import numpy as np
+from numba import int64
+
+from ..._base.types import Array
+from ..compiler.jit import inline, kernel
+from ..layout import LANES
+from ..simd import (
+    assume,
+    bits,
+    each_lane,
+    first_lanes,
+    load,
+    minimum,
+    splat,
+    stack_array,
+    store,
+    where,
+)
+
+
+@inline
+def descend(planes: Array, queries: Array, lanes: int, reached: Array, small: int) -> None:
+    """Find the node at which each lane's query stops: a leaf, or else a small subtree.
+
+    A subtree is small if it has at most `small` nodes; 0 goes on to the leaves.
+    """
+    at, end = 0, len(planes)
+    while planes[at].right and end - at > small:  # neighbours share the top of their path
+        right = lanes & bits(load(queries, (planes[at].axis, 0), LANES) >= planes[at].cut)
+        if 0 < right < lanes:
+            break
+        middle = at + planes[at].right
+        at, end = where(right != 0, middle, at + 1), where(right != 0, end, middle)
+    ends = stack_array(LANES, np.int64)
+    store(reached, 0, splat(at, LANES))
+    if small:
+        store(ends, 0, splat(end, LANES))
+    while lanes:  # a few levels at a time and with no branch, so that many queries are in flight
+        for lane in each_lane(lanes):
+            path = _step(planes, queries, lane, (reached[lane], ends[lane] if small else 0))
+            at, end = _step(planes, queries, lane, _step(planes, queries, lane, path))
+            reached[lane], is_done = at, planes[path[0]].right == 0
+            if small:
+                ends[lane], is_done = end, end - at <= small
+            lanes ^= int64(is_done) << lane
+
+
+@inline
+def _step(planes: Array, queries: Array, lane: int, nodes: tuple[int, int]) -> tuple[int, int]:
+    """From the run of nodes of a subtree to that of the child on the query's side."""
+    at, end = nodes
+    right = int64(planes[at].right)
+    is_right = queries[planes[at].axis, lane] >= planes[at].cut
+    return at + where(is_right, right, minimum(right, 1)), where(is_right, end, at + right)
+
+
+@kernel
+def order_queries(
+    planes: Array,
+    x: Array,
+    first_row: int,
+    shift: int,
+    queries: Array,
+    tally: Array,
+    runs: Array,
+    rows: Array,
+) -> None:
+    """Sort rows of `x`, from `first_row` on, by the run of `2 ** shift` nodes that each falls in.
+
+    Queries that follow one another then find their leaves in the cache. `rows` gets the
+    result, and `runs` and `queries` are scratch space. `tally` holds zeros.
+    """
+    assume(queries.shape[1] == LANES)
+    reached, count = stack_array(LANES, np.int64), len(rows)
+    for first in range(0, count, LANES):
+        size = minimum(LANES, count - first)
+        for axis in range(len(queries)):
+            for lane in range(size):
+                queries[axis, lane] = x[first_row + first + lane, axis]
+        descend(planes, queries, first_lanes(size, LANES), reached, 4 << shift)
+        for lane in range(size):
+            runs[first + lane] = reached[lane] >> shift
+            tally[1 + (reached[lane] >> shift)] += 1
+    for run in range(1, len(tally)):
+        tally[run] += tally[run - 1]
+    for at in range(count):
+        rows[tally[runs[at]]] = first_row + at
+        tally[runs[at]] += 1

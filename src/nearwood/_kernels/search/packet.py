@@ -1,0 +1,175 @@
+"""What a search and its collector share: a *packet* of queries, each in a *lane* of its own."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..._base.types import MAX_COORDINATE, MAX_ID, Array
+from ..compiler.jit import inline, method
+from ..layout import LANES, Tree, coordinate
+from ..simd import Vector, minimum, prefetch, rarely, splat, store
+from .conditions import ALL_POINTS, Condition, passing
+from .distances import Metric, measure
+from .views import BlockView, FarView, NearView
+
+Collector: TypeAlias = Any
+
+STATE_FLOATS, STATE_INTEGERS = 4 * LANES, 2 * LANES
+
+
+class Batch(NamedTuple):
+    """Queries, and the order in which they take their *turns*."""
+
+    queries: Array  # [row, axis], read-only; no rows if they are the tree's own points
+    rows: Array  # by turn: which query it is, and where its answer goes; empty if they are equal
+    radii: Array  # by row, or one for all
+
+
+class Packet(NamedTuple):
+    """The queries from `turn` on. A collector lowers their limits, by which searches prune."""
+
+    tree: Tree
+    metric: Metric
+    condition: Condition
+    turn: int
+    slot: int  # the number of its first lane among those that the collector has state for
+    queries: Array  # [axis, lane]
+    rows: Array
+    radii: Array
+    # The limits of each lane:
+    bound: Array  # nothing beyond this reduced distance matters,
+    worst: Array  # nor does a point this far or farther ...
+    worst_id: Array  # ... with a greater id than this
+    # A collector that `takes_estimates` may get values that are too low. The truth is at most
+    # value * growth + slack[lane].
+    growth: float
+    slack: Array
+
+
+@method
+def begin(collector: Collector, packet: Packet, size: int) -> None:
+    """Set the bound of each of the first `size` lanes, and the collector's own state."""
+
+
+@method
+def admit(
+    collector: Collector, packet: Packet, lane: int, fan: int, near: Vector, children: int
+) -> int:
+    """Which of a fan's `children`, all within a lane's limits, the lane still has to enter."""
+    return children
+
+
+@method
+def collect(
+    collector: Collector, packet: Packet, lane: int, start: int, reduced: Vector, live: int
+) -> None:
+    """Take one lane's distances to the block at `start`, of which the points in `live` count."""
+
+
+@method
+def review(collector: Collector, packet: Packet) -> None:
+    """Called after each round, in which a lane collects from `WIDTH` blocks at most."""
+
+
+@method
+def finish(collector: Collector, packet: Packet, size: int) -> None:
+    """Write out the answers of the first `size` lanes."""
+
+
+@method
+def takes_repeats(collector: Collector) -> bool:
+    """Whether it does no harm to meet a point twice. Blocks then run on past a leaf's end."""
+    return False
+
+
+@method
+def takes_estimates(collector: Collector) -> bool:
+    """Whether lower bounds will do in place of distances, because it measures its choice again."""
+    return False
+
+
+@inline
+def packet_of(
+    tree: Tree,
+    metric: Metric,
+    condition: Condition,
+    turn: int,
+    slot: int,
+    queries: Array,
+    floats: Array,
+    integers: Array,
+    growth: float,
+) -> Packet:
+    """A packet whose state is in `STATE_FLOATS` float64 and `STATE_INTEGERS` int64."""
+    rows, worst_id = integers[:LANES], integers[LANES:]
+    radii, bound = floats[:LANES], floats[LANES : 2 * LANES]
+    worst, slack = floats[2 * LANES : 3 * LANES], floats[3 * LANES :]
+    return Packet(
+        tree,
+        metric,
+        condition,
+        turn,
+        slot,
+        queries,
+        rows,
+        radii,
+        bound,
+        worst,
+        worst_id,
+        growth,
+        slack,
+    )
+
+
+@inline
+def fill(packet: Packet, batch: Batch, size: int) -> bool:
+    """Put `size` queries in a packet's lanes. Tell whether all their coordinates are usable."""
+    queries, is_usable = packet.queries, True
+    for limits in (packet.radii, packet.bound, packet.slack):
+        store(limits, 0, splat(0.0, LANES))
+    store(packet.worst, 0, splat(np.inf, LANES))
+    store(packet.worst_id, 0, splat(MAX_ID, LANES))
+    for lane in range(size):
+        row = turn = packet.turn + lane
+        if len(batch.rows):
+            row = batch.rows[turn]
+        packet.rows[lane] = row
+        packet.radii[lane] = batch.radii[minimum(row, len(batch.radii) - 1)]
+        if packet.condition.relation != ALL_POINTS:
+            for axis in range(len(queries)):
+                queries[axis, lane] = coordinate(packet.tree.points, axis, turn)
+            continue
+        if turn + LANES < len(batch.rows):
+            prefetch(batch.queries, (batch.rows[turn + LANES], 0))
+        for axis in range(len(queries)):
+            queries[axis, lane] = batch.queries[row, axis]
+            is_usable &= abs(batch.queries[row, axis]) <= MAX_COORDINATE
+    return is_usable
+
+
+@inline
+def counting(packet: Packet, lane: int, start: int, live: int) -> int:
+    """Those of the `live` points of the block at `start` that count for a lane's query."""
+    if rarely(not packet.condition.is_trivial):
+        return passing(packet.condition, packet.tree, packet.turn + lane, start, live)
+    return live
+
+
+@inline
+def to_block(packet: Packet, lane: int, start: int) -> Vector:
+    """The reduced distances from a lane's query to the `BLOCK` points from `start` on."""
+    return measure(packet.metric, BlockView(packet.tree.points, start, packet.queries, lane))
+
+
+@inline
+def to_near_sides(packet: Packet, lane: int, fan: int) -> Vector:
+    """For each child of a fan, the least reduced distance that a point in it can have."""
+    boxes, axes = packet.tree.fans.boxes, len(packet.tree.points.coords)
+    return measure(packet.metric, NearView(boxes, 2 * axes * fan, packet.queries, lane, axes))
+
+
+@inline
+def to_far_sides(packet: Packet, lane: int, fan: int) -> Vector:
+    """For each child of a fan, the greatest reduced distance that a point in it can have."""
+    boxes, axes = packet.tree.fans.boxes, len(packet.tree.points.coords)
+    return measure(packet.metric, FarView(boxes, 2 * axes * fan, packet.queries, lane, axes))

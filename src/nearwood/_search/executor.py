@@ -1,0 +1,194 @@
+"""Running a compiled search: putting its queries in order, then taking each segment by the
+traversal or by the scan, on as many threads as the work deserves."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._base import inputs, threads
+from .._base.types import MAX_ID, MISSING, Array
+from .._index.segment import Segment
+from .._index.snapshot import Snapshot
+from .._kernels.layout import LANES, Tree
+from .._kernels.search import homes, traverse
+from .._kernels.search.conditions import ALL_POINTS, Condition
+from .._kernels.search.packet import Batch, Collector
+from . import eligibility, scanning, workspace
+from .eligibility import EVERYONE, UNRESTRICTED
+from .workspace import Workspace
+
+# Makes a collector whose state is in a workspace, for the queries from some turn on.
+Collect: TypeAlias = Callable[[Workspace, int], Collector]
+
+IN_ORDER = np.empty(0, np.int32)
+
+_FEWEST_TO_ORDER = 1024
+_CACHED_BYTES = 2**21  # a smaller tree stays in the cache whatever the order of the queries
+_NODES_PER_RUN_SHIFT = 6
+_ORDERED_PER_CALL = 2**22
+_USUAL_WORK = 8  # of one query, in blocks and fans
+_FEW_COORDINATES = 2**20
+# In blocks and fans, times the axes: about 0.2 ms, and at worst 0.2 s.
+_WORTH_A_THREAD = 300_000
+_WORK_PER_PACKET = 4_000_000
+
+
+class Search:
+    """`count` queries against some segments, from the largest on.
+
+    `k` is how many neighbours each wants, or 0 for all within its radius.
+    """
+
+    __slots__ = (
+        "_is_scanned", "allowed", "batch", "count", "k", "metric", "relation", "segments", "workers"
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        segments: Sequence[Segment],
+        metric: Any,
+        x: Array,
+        radii: Array,
+        workers: int,
+        k: int = 0,
+        allowed: Array = EVERYONE,
+        is_ordered: bool = False,
+    ) -> None:
+        """`x` is `(m, axes)`, in the space of the kernels' `metric`. The kernels check it."""
+        self.segments, self.metric, self.workers = segments, metric, workers
+        self.k, self.allowed, self.relation, self.count = k, allowed, ALL_POINTS, len(x)
+        x = read_only(x)
+        is_large = len(x) >= _FEWEST_TO_ORDER and segments and not is_ordered
+        rows = _order(segments[0].tree, x, workers) if is_large else IN_ORDER
+        self.batch = Batch(x, rows, radii)
+        self._is_scanned: dict[int, bool] = {}
+
+    @classmethod
+    def of(
+        cls,
+        snapshot: Snapshot,
+        x: Array,
+        radii: Array,
+        workers: int,
+        k: int = 0,
+        allowed: Array = EVERYONE,
+    ) -> "Search":
+        """For the caller's `(m, d)` queries."""
+        metric = snapshot.plan.metric
+        if metric.embeds:
+            inputs.check_coordinates(x, "x")
+            x = metric.embed(x, "x")
+        segments = snapshot.to_search(len(x), workers)
+        return cls(segments, metric.compiled, x, radii, workers, k, allowed)
+
+    def for_own_points(self, relation: int, rows: Array) -> "Search":
+        """Ask the one segment's own points instead: that at position p answers `rows[p]`."""
+        self.relation, self.count = relation, self.segments[0].size
+        self.batch = self.batch._replace(rows=rows)
+        return self
+
+    def run(self, segment: Segment, collect: Collect, piece: int = 0) -> None:
+        """Search one segment. With `piece`, each collector serves one run of so many turns."""
+        tree, count, axes = segment.tree, self.count, self.batch.queries.shape[1]
+        eligible = eligibility.of(segment, self.relation, self.allowed, self.k)
+        if eligible:
+            eligible.charge(segment, _USUAL_WORK * (count - 1))
+
+        def step(turn: int, stop: int) -> tuple[int, int]:
+            condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
+            turn, work = walk(tree, self.metric, condition, collect, self.batch, turn, stop)
+            if eligible:
+                eligible.charge(segment, work)
+            return turn, work
+
+        if axes >= scanning.FEWEST_AXES and not piece:
+            condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
+            if self._scans(segment, condition, collect):
+                arguments = self.metric, condition, collect, self.batch, count, self.k
+                scanning.run(segment, *arguments, self.workers)
+                return
+        turn = 0
+        if not piece:
+            is_brief = count <= 1 or axes * tree.size <= _FEW_COORDINATES
+            if is_brief and (self.workers == 1 or count <= LANES):
+                while turn < count:
+                    turn = step(turn, count)[0]
+                return
+            # The first query tells how much work the others are, and compiles the kernel.
+            turn, work = step(0, min(count, 1))
+            piece = _piece(count, (work + 1) * (axes + 16), self.workers)
+        threads.spread(lambda at, stop: step(at, stop)[0], turn, count, piece, self.workers)
+
+    def _scans(self, segment: Segment, condition: Condition, collect: Collect) -> bool:
+        """Decided once, so that all the passes of a search take the same route."""
+        if id(segment) not in self._is_scanned:
+            trial = functools.partial(walk, segment.tree, self.metric, condition)
+            self._is_scanned[id(segment)] = scanning.is_quicker(
+                segment, self.metric, trial, collect, self.batch, self.count, self.k
+            )
+        return self._is_scanned[id(segment)]
+
+
+def walk(
+    tree: Tree,
+    metric: Any,
+    condition: Condition,
+    collect: Collect,
+    batch: Batch,
+    turn: int,
+    stop: int,
+    patience: int = MISSING,
+) -> tuple[int, int]:
+    """One call of the traversal. Returns the turn that it got to, and its work."""
+    borrowed = room, scratch = workspace.borrow(batch.queries.shape[1])
+    collector = collect(room, turn)
+    done = traverse.search(tree, metric, condition, collector, batch, scratch, turn, stop, patience)
+    workspace.give_back(borrowed)
+    if done[0] == traverse.BAD_QUERY:
+        inputs.check_coordinates(batch.queries, "x")
+        raise ValueError("x was changed during the search")
+    return done
+
+
+def read_only(x: Array) -> Array:
+    """Queries as kernels take them. Read-only, so that all input shares one compiled form."""
+    view = np.ascontiguousarray(x, np.float64)[:]
+    view.setflags(write=False)
+    return view
+
+
+def radii_of(radii: Array, rows: slice) -> Array:
+    return radii if len(radii) == 1 else radii[rows]
+
+
+def _piece(count: int, work: int, workers: int) -> int:
+    """How many queries a thread takes at a time, if each is this much work."""
+    if LANES * work > _WORK_PER_PACKET:  # a whole packet would not hear Ctrl-C in time
+        return max(1, _WORK_PER_PACKET // work)
+    share = max(count // (16 * workers), _WORTH_A_THREAD // work) if workers > 1 else count
+    return (share // LANES + 1) * LANES
+
+
+def _order(tree: Tree, x: Array, workers: int) -> Array:
+    """The rows of queries in an order in which neighbours follow one another, if that helps."""
+    if tree.points.coords.nbytes < _CACHED_BYTES or len(x) > MAX_ID:
+        return IN_ORDER
+    # No more runs than queries: the rest would only cost time to count.
+    shift = max(_NODES_PER_RUN_SHIFT, (4 * len(tree.planes) // len(x)).bit_length())
+    rows = np.empty(len(x), np.int32)
+
+    def step(start: int, stop: int) -> int:
+        tally, borrowed = (
+            np.zeros((len(tree.planes) >> shift) + 2, np.int32),
+            workspace.borrow(axes),
+        )
+        runs, part = np.empty(stop - start, np.int32), rows[start:stop]
+        homes.order_queries(tree.planes, x, start, shift, borrowed[1].queries, tally, runs, part)
+        workspace.give_back(borrowed)
+        return stop
+
+    axes, share = x.shape[1], max(-(-len(x) // workers), 16 * _FEWEST_TO_ORDER)
+    threads.spread(step, 0, len(x), min(share, _ORDERED_PER_CALL), workers)
+    return rows

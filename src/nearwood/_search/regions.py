@@ -1,0 +1,67 @@
+"""For many machines: which regions of space each query can reach.
+
+The regions' boxes are the leaves of a tree with no points, so the one traversal finds them, with
+the same bounds that prune any other tree.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._base.types import MAX_ID, Array
+from .._index import building
+from .._kernels.collect.regions import Regions
+from .._kernels.layout import BLOCK, NODE, Points, Tree
+from .._kernels.search.conditions import ALL_POINTS
+from .._kernels.search.packet import Batch
+from .eligibility import UNRESTRICTED
+from .executor import IN_ORDER, read_only, walk
+
+
+class RegionTree:
+    """`boxes[region]` has the low and the high end of each axis. Neighbours should be adjacent."""
+
+    def __init__(self, boxes: Array, lowest_rows: Array) -> None:
+        count, self._sorted_rows = len(boxes), np.sort(lowest_rows)
+        ranks = self._sorted_rows.searchsorted(lowest_rows)
+        records: list[tuple[Any, ...]] = []
+        sides: list[Array] = []
+
+        def add(first: int, stop: int) -> None:
+            middle, part = (first + stop) // 2, boxes[first:stop]
+            run, right = (BLOCK * first, BLOCK * stop), 2 * (middle - first)
+            records.append((0.0, 0, right, *run, ranks[first:stop].min(), 0))
+            sides.append(np.where(np.arange(part.shape[1]) & 1, part.max(0), part.min(0)))
+            if right:
+                add(first, middle)
+                add(middle, stop)
+
+        add(0, count)
+        # Every search starts in an empty leaf beside the regions, and so tests all their boxes.
+        end = BLOCK * count
+        root, start = (0.0, 0, 2 * count, 0, end + 1, 0, 0), (0.0, 0, 0, end, end, MAX_ID, 0)
+        everywhere = np.tile([-np.inf, np.inf], boxes.shape[1] // 2)
+        nodes = np.array([root, *records, start], NODE)
+        planes, fans, _ = building.fans_of(nodes, np.array([everywhere, *sides, sides[0]]))
+        points = Points(np.zeros((boxes.shape[1] // 2, BLOCK)), np.zeros(BLOCK, np.int32))
+        self._tree = Tree(0, points, planes[-1:].copy(), fans, np.empty(0, np.int64))
+
+    def reach(
+        self, metric: Any, x: Array, radii: Array, last_rows: Array, asked: Array
+    ) -> Callable[[Array, Array], None]:
+        """A function that fills `(cursors, order)` as `routing.group` does.
+
+        A query goes to each region that may hold a point up to (radius, last row), but for the
+        one that it has `asked`. These three have an entry for each query, or one for all.
+        """
+        batch = Batch(read_only(x), IN_ORDER, radii)
+        ranks = self._sorted_rows.searchsorted(last_rows, side="right")
+
+        def deal(cursors: Array, order: Array) -> None:
+            turn, collector = 0, Regions(ranks, asked, cursors, order)
+            search = self._tree, metric, UNRESTRICTED[ALL_POINTS], lambda *_: collector, batch
+            while turn < len(x):
+                turn = walk(*search, turn, len(x))[0]
+
+        return deal

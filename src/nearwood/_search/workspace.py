@@ -1,0 +1,96 @@
+"""The memory that searches work in. Kernels allocate nothing, so it is made for them here.
+
+Allocating it takes longer than a small search, so workspaces are kept and lent out again.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._base.memory import aligned_empty
+from .._kernels.collect.nearest_k import SPARE_ROOM, Candidates
+from .._kernels.collect.within import STAGE_ROOM, Stage
+from .._kernels.layout import LANES
+from .._kernels.search.traverse import STACK_ROOM, Scratch
+from .._kernels.simd.networks import COLUMNS
+
+Part = TypeVar("Part")
+
+_LARGEST_KEPT = 1024  # the number of axes, or k
+_MOST_PARTS = 8
+
+
+class Workspace:
+    """Room for the collector of one thread. It holds `slots` queries at a time."""
+
+    def __init__(self, slots: int, is_for_scan: bool = False) -> None:
+        self.slots, self.is_for_scan = slots, is_for_scan
+        self.floats, self.integers = np.empty(_padded(slots)), np.empty(_padded(slots), np.int64)
+        self._parts: dict[Any, Any] = {}
+
+    def part(self, make: Callable[[int, int], Part], size: int = 0) -> Part:
+        """`make(slots, size)`, kept for the next search."""
+        if (part := self._parts.get((make, size))) is None:
+            if len(self._parts) == _MOST_PARTS:
+                self._parts.clear()
+            part = self._parts[make, size] = make(self.slots, size)
+        return part
+
+    def candidates(self, k: int, queries: int) -> Candidates:
+        if k > _LARGEST_KEPT:
+            return _candidates(min(queries, self.slots), k)
+        return self.part(_candidates, k)
+
+    def stage(self) -> Stage:
+        return self.part(_stage)
+
+
+@functools.lru_cache(maxsize=16)
+def _idle(axes: int) -> list[tuple[Workspace, Scratch]]:
+    return []
+
+
+def borrow(axes: int) -> tuple[Workspace, Scratch]:
+    try:
+        return _idle(axes).pop()
+    except IndexError:
+        stacks = np.zeros(LANES * STACK_ROOM, np.int32), np.empty(LANES * STACK_ROOM)
+        return Workspace(LANES), Scratch(np.zeros((axes, LANES)), *stacks)
+
+
+def give_back(borrowed: tuple[Workspace, Scratch]) -> None:
+    if (axes := len(borrowed[1].queries)) <= _LARGEST_KEPT:
+        _idle(axes).append(borrowed)
+
+
+def bytes_for_candidates(k: int, queries: int) -> int:
+    """At most how much the lists and tables of one thread take."""
+    return k * (32 * min(queries + COLUMNS, LANES) + 1100)
+
+
+def _candidates(slots: int, k: int) -> Candidates:
+    room, slots = (2 * k + k // 2 + 48 + SPARE_ROOM) | 15, slots + -slots % COLUMNS
+    room += 9  # an odd number of half cache lines, so that the lists do not evict each other
+    keys, positions = np.empty((2, slots * room), np.int32)
+    held, ranked, due, limit = np.empty((4, _padded(slots)), np.int32)
+    least = aligned_empty(slots * _height(k), np.int32)
+    words = aligned_empty(COLUMNS * _height(room), np.int32)
+    tables = aligned_empty(3 * len(words), np.float64).reshape(3, -1)
+    return Candidates(k, room, keys, positions, held, ranked, due, limit, least, words, *tables)
+
+
+def _stage(slots: int, _: int) -> Stage:
+    wanted, found, held = np.zeros((3, _padded(slots)), np.int64)
+    return Stage(
+        wanted, found, held, np.empty(slots * STAGE_ROOM), np.empty(slots * STAGE_ROOM, np.int32)
+    )
+
+
+def _height(rows: int) -> int:
+    return max(8, 1 << (rows - 1).bit_length())
+
+
+def _padded(slots: int) -> int:
+    return slots + -slots % LANES
