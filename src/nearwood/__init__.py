@@ -6,6 +6,8 @@ Names load on first use, so that `import nearwood` and `nearwood --help` do not 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import _migration
+
 if TYPE_CHECKING:
     from .metrics import Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
@@ -25,6 +27,8 @@ _HOMES = {
     "Pairs": "results",
 }
 _OPTIONAL_PARTS = ("distributed", "neighbors", "plot", "spatial")
+
+_migration.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._base import axes, inputs, labels
+from ._base import axes, inputs, labels, pickles
 from ._base.types import MAX_COORDINATE, Array, Columns
 from ._kernels.layout import BLOCK, Points
 from ._kernels.search import distances
@@ -196,6 +196,16 @@ class Metric:
         distances.measure_pairs(self.compiled, sides[0], Points(sides[1], _NO_IDS), measured)
         return measured[:count].reshape(shape)[()]
 
+    def __post_init__(self) -> None:
+        """Check the fields, and set `compiled` if kernels can measure with this metric."""
+
+    def __getstate__(self) -> pickles.State:
+        return pickles.versioned(super().__getstate__(), {}, ("compiled",))
+
+    def __setstate__(self, state: pickles.State) -> None:
+        pickles.assign(self, pickles.opened(state)[0])
+        self.__post_init__()
+
     def _compile(self, compiled: distances.Metric) -> None:
         object.__setattr__(self, "compiled", compiled)
 
@@ -203,6 +213,7 @@ class Metric:
 _NO_IDS = np.empty(0, np.int32)
 
 
+@pickles.exported_by("nearwood")
 @dataclass(frozen=True)
 class Minkowski(Metric):
     """The p-norm of the gaps between two points.
@@ -446,6 +457,7 @@ class Function(Metric):
         return self.function(a, b)
 
 
+@pickles.exported_by("nearwood")
 @dataclass(frozen=True)
 class Monotone(Function):
     """A function `f(a, b)`, with your word that it never shrinks when one axis's gap grows.

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._base.pickles import exported_by
 from ._base.types import MISSING, Array
 
 __all__ = ["MISSING", "Matches", "Neighbors", "Pairs"]
 
 
+@exported_by("nearwood")
 class Neighbors(NamedTuple):
     """The neighbours that a search found, nearest first.
 
@@ -70,6 +72,7 @@ class Neighbors(NamedTuple):
         return Neighbors(*(part[~is_own].reshape(shape) for part in self))
 
 
+@exported_by("nearwood")
 class Pairs(NamedTuple):
     """Pairs of points: point `i[n]` and point `j[n]` are `distances[n]` apart.
 
@@ -91,6 +94,7 @@ class Pairs(NamedTuple):
     distances: Any
 
 
+@exported_by("nearwood")
 @dataclass(eq=False, repr=False, slots=True)
 class Matches:
     """The matches of many queries, flat: those of query `q` are at `offsets[q]:offsets[q + 1]`.

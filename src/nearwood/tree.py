@@ -2,11 +2,13 @@
 
 from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
 
+import copy
+import copyreg
 import math
 import os
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,13 +16,13 @@ from numpy.typing import ArrayLike
 from . import _arguments as arguments
 from . import _storage as storage
 from . import metrics, nodes
-from ._base import inputs, labels, memory, threads
+from ._base import inputs, labels, memory, pickles, threads
 from ._base.types import Array, Columns
 from ._index import updates
 from ._index.lookup import Lookup
 from ._index.snapshot import Snapshot
-from ._learn import learning
-from ._learn.learning import NO_FILL
+from ._learn import predictions
+from ._learn.ballots import NO_FILL
 from ._search import boxes, pairs
 from ._search.routes import route, within_in_pieces
 from .explain import Explanation, explain
@@ -30,6 +32,7 @@ from .results import Matches, Neighbors, Pairs
 MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
 
 
+@pickles.exported_by("nearwood")
 class KDTree:
     """An exact k-d tree.
 
@@ -571,7 +574,7 @@ class KDTree:
         >>> tree.classify([[2], [4]], k=3)
         array(['low', 'high'], dtype='<U4')
         """
-        return self._predict(learning.classify, x, k, weights, max_distance, fill, workers)
+        return self._predict(predictions.classify, x, k, weights, max_distance, fill, workers)
 
     def regress(
         self,
@@ -600,7 +603,7 @@ class KDTree:
         >>> KDTree([[0], [1], [5]], [10, 20, 90]).regress([[0], [4]], k=2)
         array([15., 55.])
         """
-        return self._predict(learning.regress, x, k, weights, max_distance, fill, workers)
+        return self._predict(predictions.regress, x, k, weights, max_distance, fill, workers)
 
     def score_k(self, k_max: int, *, weights: str = "uniform", workers: int | None = None) -> Array:
         """Measure the leave-one-out accuracy of `classify` for each k, from one search.
@@ -650,7 +653,7 @@ class KDTree:
         (['a', 'b'], [[2, 0], [1, 0]])
         """
         classes, own, votes = self._leave_one_out(k, weights, workers)
-        return classes.copy(), learning.confusion(own, votes[:, -1], len(classes))
+        return classes.copy(), predictions.confusion(own, votes[:, -1], len(classes))
 
     # Looking inside. On a changed tree, nodes show a fresh build of the stored points.
 
@@ -835,11 +838,23 @@ class KDTree:
         """
         storage.save(path, self._snapshot, self.metadata, self._threads())
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_locks"}
+    def __copy__(self) -> Self:
+        twin = type(self).__new__(type(self))
+        pickles.assign(twin, pickles.attributes(super().__getstate__()))
+        twin._locks, twin.metadata = {}, copy.copy(self.metadata)
+        return twin
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _locks={}, metadata=dict(state["metadata"]))
+    def __getstate__(self) -> pickles.State:
+        description, arrays = storage.to_pickle(self._snapshot, self._threads())
+        ours = {"description": description, "arrays": arrays, "workers": self._workers}
+        return pickles.versioned(super().__getstate__(), ours, ("_snapshot", "_workers", "_locks"))
+
+    def __setstate__(self, state: pickles.State) -> None:
+        others, ours = pickles.opened(state)
+        pickles.assign(self, {**others, "_locks": {}})
+        if ours is not None:
+            self._workers = ours["workers"]
+            self._snapshot = storage.from_pickle(ours["description"], ours["arrays"])
 
     # Shared steps
 
@@ -872,19 +887,19 @@ class KDTree:
         workers: int | None,
     ) -> Any:
         snapshot = self._snapshot
-        learning.check(snapshot, weights, as_labels=predict is learning.classify)
+        predictions.check(snapshot, weights, as_labels=predict is predictions.classify)
         inputs.refuse_units(fill, "fill")
         rows, shape = arguments.queries(snapshot.plan, x)
         k = min(inputs.positive_integer(k, "k"), max(snapshot.size, 1))
         request = arguments.request(snapshot, shape, k, self._threads(workers), max_distance, x=x)
-        answers = learning.predict(snapshot, rows, request, predict, weights, fill)
+        answers = predictions.predict(snapshot, rows, request, predict, weights, fill)
         return answers.reshape((*shape, *answers.shape[1:]))[()]
 
     def _leave_one_out(
         self, k: int, weights: str, workers: int | None
     ) -> tuple[Array, Array, Array]:
         snapshot = self._snapshot
-        learning.check(snapshot, weights, as_labels=True)
+        predictions.check(snapshot, weights, as_labels=True)
         if snapshot.size < 2:
             raise ValueError(
                 f"leaving one point out needs two or more, and the tree has {snapshot.size}"
@@ -893,7 +908,7 @@ class KDTree:
         memory.require(48 * votes + 8 * int(k), f"the votes up to k={k:,}", "lower k")
         request = arguments.request(snapshot, (), min(k, snapshot.size - 1), self._threads(workers))
         neighbors = route(snapshot).nearest_others(snapshot, request)
-        return learning.leave_one_out(snapshot, neighbors, weights, request.workers)
+        return predictions.leave_one_out(snapshot, neighbors, weights, request.workers)
 
 
 def load(path: str | os.PathLike[str], *, mmap: bool = False, workers: int | None = None) -> KDTree:
@@ -928,6 +943,30 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False, workers: int | Non
     """
     workers = inputs.workers(workers)
     snapshot, metadata = storage.load(path, mmap, threads.count(workers))
+    return _tree_of(snapshot, workers, metadata)
+
+
+def _tree_of(snapshot: Snapshot, workers: int | None, metadata: dict[str, Any]) -> KDTree:
     tree = KDTree.__new__(KDTree)
-    tree.__setstate__({"_snapshot": snapshot, "_workers": workers, "metadata": metadata})
+    tree._snapshot, tree._workers, tree._locks, tree.metadata = snapshot, workers, {}, metadata
     return tree
+
+
+# A view is pickled as the way to it from a tree, so that its pickle too names nothing internal.
+
+
+def _way_to_lookup(view: Lookup) -> tuple[Any, ...]:
+    return getattr, (_tree_of(view._snapshot, 1, {}), view._look_up.__name__)
+
+
+def _way_to_node(node: Node) -> tuple[Any, ...]:
+    if node.parent is not None:
+        return getattr, (node.parent, "left" if node.start == node.parent.start else "right")
+    segment = node._segment
+    last = segment.indices_of(np.array([segment.size - 1])).item()
+    no_values = None if segment.values is None else segment.values[:0]
+    return getattr, (_tree_of(Snapshot(node._plan, (segment,), last + 1, no_values), 1, {}), "root")
+
+
+copyreg.pickle(Lookup, _way_to_lookup)
+copyreg.pickle(Node, _way_to_node)

@@ -37,7 +37,7 @@ class ChangingTree(RuleBasedStateMachine):
         self.left_behind = None
 
     def teardown(self):
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)  # on Windows, mapped files stay
 
     @initialize(
         metric=st.sampled_from(["euclidean", "manhattan", "periodic", "geographic"]),
@@ -101,7 +101,9 @@ class ChangingTree(RuleBasedStateMachine):
     def carry_on_with_a_twin(self, how):
         self.left_behind = self.tree, self.indices, self.points
         if how in ("map", "read"):
-            path = self.folder / "tree"
+            path = self.folder / str(
+                len(list(self.folder.iterdir()))
+            )  # Windows locks a mapped file
             self.tree.save(path)
             self.tree = nearwood.load(path, mmap=how == "map")
         elif how == "pickle":

@@ -14,7 +14,7 @@ from nearwood._kernels.search import traverse
 from nearwood._kernels.search.conditions import ALL_POINTS
 from nearwood._kernels.search.distances import Euclidean
 from nearwood._kernels.search.packet import Batch
-from nearwood._learn import learning
+from nearwood._learn import predictions
 from nearwood._search import executor
 from nearwood._search.eligibility import UNRESTRICTED
 
@@ -210,7 +210,7 @@ def test_predictions_come_in_slabs(rng, monkeypatch):
     tree, x = KDTree(rng.random((200, 2)), rng.integers(3, size=200)), rng.random((100, 2))
     reach = np.where(np.arange(100) == 77, 0, np.inf)
     whole = tree.classify(x, max_distance=reach, fill="none")
-    monkeypatch.setattr(learning, "_NEIGHBORS_AT_ONCE", 50)
+    monkeypatch.setattr(predictions, "_NEIGHBORS_AT_ONCE", 50)
     assert tree.classify(x, max_distance=reach, fill="none").tolist() == whole.tolist()
     with pytest.raises(ValueError, match="x: row 77 has no neighbour"):
         tree.regress(x, max_distance=reach)

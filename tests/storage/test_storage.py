@@ -21,6 +21,7 @@ from nearwood._storage import container, encoding
 
 DATA = Path(__file__).parent / "data"
 SETTINGS = ("metric", "period", "split", "leaf_size", "columns", "dimensions", "next_index")
+NOT_ON_WINDOWS = pytest.mark.skipif(os.name == "nt", reason="Windows locks a mapped file")
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_every_kind_of_tree_comes_back(metric, split, path, rng):
     for number, shape in enumerate(oracle.SHAPES):
         points = oracle.cloud_for(metric, shape, [700, 65, 1][number % 3], 3, rng)
         tree = KDTree(points, split=split, **oracle.METRICS[metric])
-        loaded = reloaded(tree, path, mmap=number % 2)
+        loaded = reloaded(tree, path.with_name(shape), mmap=number % 2)
         assert_alike(loaded, tree)
         assert str(loaded.root) == str(tree.root)
         oracle.assert_same(loaded.query(points[:20], 3), tree.query(points[:20], 3))
@@ -155,9 +156,10 @@ def test_other_objects_are_left_to_pickle(options, path):
     assert_alike(pickle.loads(pickle.dumps(tree)), tree)
 
 
-def test_a_loaded_tree_can_be_changed_and_saved_over_its_own_file(path, rng):
+@pytest.mark.parametrize("mmap", [False, pytest.param(True, marks=NOT_ON_WINDOWS)])
+def test_a_loaded_tree_can_be_changed_and_saved_over_its_own_file(mmap, path, rng):
     tree = KDTree(rng.random((5000, 2)), np.arange(5000))
-    first, second = reloaded(tree, path, mmap=True), nearwood.load(path, mmap=True)
+    first, second = reloaded(tree, path, mmap=mmap), nearwood.load(path, mmap=mmap)
     saved = path.read_bytes()
     first.remove(range(100))
     first.insert((2, 2), "new")
@@ -242,9 +244,10 @@ def test_a_flipped_bit_in_any_byte_is_refused(path, rng):
     tree.save(path)
     data = path.read_bytes()
     for at in range(len(data)):
-        path.unlink()  # some file systems flush a file that is overwritten
-        path.write_bytes(flipped(data, at, int(rng.integers(8))))
-        assert_refused(path, mmap=at % 2)
+        # A new file each time: an error's traceback may still map the last, which Windows locks.
+        damaged = path.with_name(str(at))
+        damaged.write_bytes(flipped(data, at, int(rng.integers(8))))
+        assert_refused(damaged, mmap=at % 2)
 
 
 def test_seeded_damage_to_a_large_file_is_refused(path, rng):

@@ -1,6 +1,6 @@
-"""Errors that name an argument and its first bad row."""
+"""Errors that several layers raise or catch."""
 
-from .types import Array
+from .types import FORMAT_VERSION, Array
 
 
 class BadRowError(ValueError):
@@ -16,6 +16,18 @@ class BadRowError(ValueError):
 
 class NullCellError(BadRowError, TypeError):
     """`None` among numbers. It is of the wrong type, and it is also a missing value, like NaN."""
+
+
+class FormatError(ValueError):
+    """Why a file or a pickle cannot be loaded."""
+
+
+def check_version(version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise FormatError(
+            f"it has format version {version}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade nearwood"
+        )
 
 
 def refuse_rows(bad: Array, name: str, problem: str) -> None:

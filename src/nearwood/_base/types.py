@@ -9,6 +9,7 @@ Array: TypeAlias = NDArray[Any]
 Columns: TypeAlias = tuple[Any, ...] | None
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+FORMAT_VERSION = 1  # of saved files and of pickles
 MAX_COORDINATE = 1e150  # its square, summed over all axes, is still finite
 MAX_ID = 2**31 - 1  # above every id
 MISSING = 2**63 - 1  # above every index

@@ -1,6 +1,5 @@
 """Saved trees. `container` is the file, `schema` what is in it, and `soundness` what must hold."""
 
-from .container import FormatError
-from .schema import load, save
+from .schema import from_pickle, load, save, to_pickle
 
-__all__ = ["FormatError", "load", "save"]
+__all__ = ["from_pickle", "load", "save", "to_pickle"]

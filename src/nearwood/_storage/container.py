@@ -11,10 +11,10 @@ import safetensors.numpy
 import xxhash
 
 from .._base import files, memory, threads
-from .._base.types import Array
+from .._base.errors import FormatError, check_version
+from .._base.types import FORMAT_VERSION, Array
 
 FORMAT = "nearwood"
-VERSION = 1
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "BOOL": np.dtype(np.bool_),
@@ -29,10 +29,6 @@ _READ_AT_ONCE = 2**26
 _LONGEST_HEADER = 2**20
 
 
-class FormatError(ValueError):
-    """Why a file cannot be loaded."""
-
-
 def require(condition: Any, problem: str) -> None:
     if not condition:
         raise FormatError(f"it is damaged: {problem}")
@@ -41,7 +37,11 @@ def require(condition: Any, problem: str) -> None:
 def write(path: str | os.PathLike[str], arrays: dict[str, Array], workers: int) -> None:
     """Write arrays, each of one of `DTYPES`, whole or not at all."""
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    label = {"format": FORMAT, "version": str(VERSION), "checksum": checksum(arrays, workers)}
+    label = {
+        "format": FORMAT,
+        "version": str(FORMAT_VERSION),
+        "checksum": checksum(arrays, workers),
+    }
     with files.replacing(path) as temporary:
         try:
             safetensors.numpy.save_file(arrays, temporary, label)
@@ -80,11 +80,7 @@ def _header(file: BinaryIO) -> tuple[dict[str, str], dict[str, Any]]:
         is_ours = False
     if not is_ours:
         raise FormatError("it is not a saved nearwood tree, or its header is cut off or damaged")
-    if (version := int(label["version"])) > VERSION:
-        raise FormatError(
-            f"it has format version {version}, and this release reads up to {VERSION}; "
-            "upgrade nearwood"
-        )
+    check_version(version := int(label["version"]))
     require(version >= 1, f"there is no format version {version}")
     return label, entries
 

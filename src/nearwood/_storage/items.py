@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .container import FormatError
+from .._base.errors import FormatError
 
 
 def describe(item: Any) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 import nearwood
 
-from .._storage import FormatError
+from .._base.errors import FormatError
 from . import columns, options, tables
 from .options import Source
 from .space import Space

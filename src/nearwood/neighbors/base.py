@@ -10,7 +10,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, MultiOutputMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._base import inputs
+from .._base import inputs, pickles
 from .._base.types import Array
 from .._internal import without_own
 from .._learn import voting
@@ -43,6 +43,16 @@ class Searcher(MultiOutputMixin, BaseEstimator):
         accepted.pairwise = accepted.positive_only = self.metric == "precomputed"
         accepted.allow_nan = self.metric == "nan_euclidean"
         return tags
+
+    def __getstate__(self) -> pickles.State:
+        ours = {"search": vars(self._search)} if self.__sklearn_is_fitted__() else {}
+        return pickles.versioned(super().__getstate__(), ours, ("_search",))
+
+    def __setstate__(self, state: pickles.State) -> None:
+        others, ours = pickles.opened(state)
+        super().__setstate__(others)
+        if ours is not None and "search" in ours:
+            self._search: search.Search = search.from_state(ours["search"])
 
     def _training_data(self, *data: Any, **options: Any) -> Any:
         """Validate X, or X and y. The estimator counts as unfitted from here until `_store`."""

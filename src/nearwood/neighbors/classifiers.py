@@ -9,6 +9,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
 from .._base import inputs, memory
+from .._base.pickles import exported_by
 from .._base.types import Array
 from .._learn import voting
 from .._learn.ballots import Ballots, with_extra
@@ -135,6 +136,7 @@ class Classifier(ClassifierMixin, Predictor):
         raise inputs.BadRowError("X", int(is_outlier.argmax()), problem)
 
 
+@exported_by("nearwood.neighbors")
 class KNeighborsClassifier(Classifier, KPredictor):
     """Classify by the vote of the k nearest training rows.
 
@@ -160,6 +162,7 @@ class KNeighborsClassifier(Classifier, KPredictor):
     """
 
 
+@exported_by("nearwood.neighbors")
 class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
     """Classify by the vote of the training rows within a radius.
 

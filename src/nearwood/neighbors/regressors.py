@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from .._base import inputs
+from .._base.pickles import exported_by
 from .._base.types import Array
 from .._learn import voting
 from .predictors import KPredictor, Predictor, RadiusPredictor
@@ -67,6 +68,7 @@ class Regressor(RegressorMixin, Predictor):
         return voting.mean(offsets, self._targets.take(indices, axis=0), weights)
 
 
+@exported_by("nearwood.neighbors")
 class KNeighborsRegressor(Regressor, KPredictor):
     """Predict the mean target of the k nearest training rows.
 
@@ -86,6 +88,7 @@ class KNeighborsRegressor(Regressor, KPredictor):
     """
 
 
+@exported_by("nearwood.neighbors")
 class RadiusNeighborsRegressor(Regressor, RadiusPredictor):
     """Predict the mean target of the training rows within a radius; NaN if there are none.
 

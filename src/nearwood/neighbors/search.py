@@ -99,6 +99,16 @@ class TreeSearch:
         return ForeignSearch(self.stored(), algorithm="brute", **options)
 
 
+Search = TreeSearch | ForeignSearch
+
+
+def from_state(state: dict[str, Any]) -> Search:
+    """A search from its `vars`, which a pickle holds without naming its class."""
+    search: Any = object.__new__(TreeSearch if "tree" in state else ForeignSearch)
+    vars(search).update(state)
+    return search
+
+
 def effective_metric(metric: Any, p: Any, given: dict[str, Any] | None) -> tuple[Any, Any]:
     """The metric and its parameters as scikit-learn reports them: Minkowski's p=2 is Euclidean."""
     params = dict(given or {})
@@ -114,9 +124,7 @@ def effective_metric(metric: Any, p: Any, given: dict[str, Any] | None) -> tuple
     return metric, {**params, "p": p, "w": w}
 
 
-def build(
-    X: Any, name: Any, params: dict[str, Any], workers: int, **options: Any
-) -> TreeSearch | ForeignSearch:
+def build(X: Any, name: Any, params: dict[str, Any], workers: int, **options: Any) -> Search:
     """A search of `X` with an effective metric. `options` are for scikit-learn alone."""
     metric = _tree_metric(name, params)
     if metric is not None and not issparse(X) and not len(_zero_vectors(X, name)):

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from .._base.pickles import exported_by
 from .base import KSearcher, RadiusSearcher, Searcher
 
 
@@ -31,6 +32,7 @@ class Unsupervised(Searcher):
         return self
 
 
+@exported_by("nearwood.neighbors")
 class NearestNeighbors(Unsupervised, KSearcher, RadiusSearcher):
     """Find the nearest training rows, or those within a radius.
 
@@ -93,6 +95,7 @@ class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupe
         return self.n_samples_fit_
 
 
+@exported_by("nearwood.neighbors")
 class KNeighborsTransformer(GraphTransformer, KSearcher):
     """Turn rows into a sparse graph of their k nearest training rows.
 
@@ -145,6 +148,7 @@ class KNeighborsTransformer(GraphTransformer, KSearcher):
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
 
+@exported_by("nearwood.neighbors")
 class RadiusNeighborsTransformer(GraphTransformer, RadiusSearcher):
     """Turn rows into a sparse graph of the training rows within a radius.
 

@@ -4,11 +4,13 @@ import functools
 
 import numpy as np
 
+from .._base.pickles import exported_by
 from .._base.types import Array
 from ..nodes import Node
 from ..tree import KDTree
 
 
+@exported_by("nearwood.spatial")
 class cKDTreeNode:
     """A node of `cKDTree.tree`. Its points are `tree.indices[start_idx:end_idx]`.
 
@@ -65,6 +67,7 @@ class node:
         return id(self) < id(other)
 
 
+@exported_by("nearwood.spatial")
 class leafnode(node):
     """A leaf of `KDTree.tree`, which holds `children` points.
 
@@ -75,6 +78,8 @@ class leafnode(node):
     array([2])
     """
 
+    __qualname__ = "KDTree.leafnode"
+
     def __init__(self, view: cKDTreeNode) -> None:
         self._node, self.children = view, view.children
 
@@ -84,6 +89,7 @@ class leafnode(node):
         return self._node.indices
 
 
+@exported_by("nearwood.spatial")
 class innernode(node):
     """A node of `KDTree.tree` that divides `children` points at `split`, on the axis `split_dim`.
 
@@ -94,6 +100,8 @@ class innernode(node):
     >>> root.less.children, root.greater.children
     (2, 1)
     """
+
+    __qualname__ = "KDTree.innernode"
 
     def __init__(self, view: cKDTreeNode) -> None:
         self._node, self.children = view, view.children

@@ -13,16 +13,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base import inputs
+from .. import _internal
+from .._base import inputs, pickles
 from .._base.types import Array
 from ..metrics import Minkowski
 from ..tree import KDTree as NativeTree
 from . import arguments, containers, nodes, ranks
-from .engine import Engine
 
 _MOST_NORMS = 16
+_NOT_PICKLED = (
+    "tree",
+    "indices",
+    *(f"_cKDTree__{name}" for name in ("engine", "norms", "shown", "root")),
+)
 
 
+@pickles.exported_by("nearwood.spatial")
 class cKDTree:
     """A k-d tree with the interface of `scipy.spatial.cKDTree`.
 
@@ -69,10 +75,10 @@ class cKDTree:
         self.boxsize = None if boxsize is None else arguments.box(boxsize, self.data)
         period = None if self.boxsize is None else arguments.period(self.boxsize)
         try:
-            self.__engine = Engine(self.data, period)
+            self.__engine = NativeTree(self.data, metric="euclidean", period=period, workers=1)
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
-        self.__norms: dict[float, Engine] = {}
+        self.__norms: dict[float, NativeTree] = {}
 
     def query(
         self,
@@ -142,7 +148,7 @@ class cKDTree:
     def query_ball_point(
         self,
         x: ArrayLike,
-        r: ArrayLike,
+        r: Any,
         p: float = 2.0,
         eps: float = 0.0,
         workers: int = 1,
@@ -177,10 +183,14 @@ class cKDTree:
         sort = x.ndim > 1 if return_sorted is None else return_sorted
         threads = arguments.workers(workers)
         try:
-            if x.ndim == 1:
-                return engine.ball(x, arguments.radius_of_one(r), sort, return_length)
+            r = arguments.radius_of_one(r) if x.ndim == 1 else r
             if return_length:
                 return engine.count_radius(x, r, workers=threads)
+            if x.ndim == 1:  # SciPy answers in a few microseconds, so take the short cut
+                indices = _internal.ball(engine, x, r)
+                if sort:
+                    indices.sort()
+                return indices.tolist()
             matches = engine.query_radius(x, r, sort=sort, distances=False, workers=threads)
         except inputs.BadRowError as error:
             raise arguments.not_finite(error) from None
@@ -343,6 +353,15 @@ class cKDTree:
         """The number of nodes in `tree`."""
         return max(2 * self.__shown.leaves - 1, 1)
 
+    def __getstate__(self) -> pickles.State:
+        return pickles.versioned(super().__getstate__(), {"tree": self.__engine}, _NOT_PICKLED)
+
+    def __setstate__(self, state: pickles.State) -> None:
+        others, ours = pickles.opened(state)
+        self.__engine = _internal.engine_of_drop_in(others) if ours is None else ours["tree"]
+        self.__norms = {}
+        pickles.assign(self, others)
+
     @functools.cached_property
     def __shown(self) -> NativeTree:
         """The tree that nodes show. It has the caller's leaf size, which would slow searches."""
@@ -356,7 +375,7 @@ class cKDTree:
         """The points as they were at the build, which `data` may no longer be."""
         return self.__engine.points[:]
 
-    def __measuring(self, p: float, eps: float = 0.0) -> Engine:
+    def __measuring(self, p: float, eps: float = 0.0) -> NativeTree:
         """The engine for a norm. All share one set of arrays. `eps` is only checked."""
         if eps != 0:
             inputs.eps(arguments.scalar(eps, "eps"))
@@ -382,6 +401,7 @@ class cKDTree:
         return other
 
 
+@pickles.exported_by("nearwood.spatial")
 class KDTree(cKDTree):
     """A k-d tree with the interface of `scipy.spatial.KDTree`.
 

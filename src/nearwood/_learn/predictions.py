@@ -14,7 +14,6 @@ from .._search.executor import radii_of
 from .._search.routes import route
 from ..results import Neighbors
 from . import ballots, voting
-from .ballots import NO_FILL as NO_FILL
 from .ballots import Ballots, EncodedLabels
 
 _NEIGHBORS_AT_ONCE = 2**23
