@@ -18,6 +18,7 @@ _INEXACT = "has an integer that float64 cannot hold exactly; subtract an offset"
 _FLOAT64, _FLOAT32 = np.dtype(np.float64), np.dtype(np.float32)
 _NOT_REAL = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
 _LISTS = {list, tuple}
+_FLOATS = {float, np.float64}
 _PLAIN = {float, int, bool, np.ndarray, *np.sctypeDict.values()}
 
 
@@ -50,6 +51,8 @@ def unwrapped(data: Any, name: str) -> Any:
         return data if cell_types(data) <= _PLAIN else _unwrapped_items(data, name)
     if type(data) in _PLAIN:
         return data
+    if (floats := frames.pandas_floats(data)) is not None:
+        return floats
     refuse_units(data, name)
     if isinstance(data, np.ndarray):
         refuse_rows(np.asarray(np.ma.getmask(data)), name, "has a masked cell")
@@ -83,6 +86,8 @@ def reals(data: Any, name: str) -> Array:
     """
     if type(data) is np.ndarray and (data.dtype is _FLOAT64 or data.dtype is _FLOAT32):
         return data
+    if type(data) in _LISTS and _FLOATS.issuperset(map(type, data)):  # as one point often is
+        return np.array(data, _FLOAT64)
     if data is None or hasattr(type(data), "toarray"):
         raise TypeError(f"{name} must be a dense array of numbers, not {type(data).__name__}")
     data = unwrapped(data, name)

@@ -101,6 +101,18 @@ def labels_of(data: Any) -> Columns:
     return tuple(index) if index is not None and data.ndim == 1 else None
 
 
+def pandas_floats(data: Any) -> Array | None:
+    """The cells of a pandas frame of NumPy floats. Narwhals would take longer than a search."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(data, pandas.DataFrame):
+        return None
+    dtypes = set(data.dtypes.to_numpy())
+    are_floats = dtypes and all(
+        isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in dtypes
+    )
+    return data.to_numpy() if are_floats else None
+
+
 def floats_of(frame: Any) -> Array | None:
     """The cells of a frame in one step, which need not copy them, if all are floats."""
     dtypes = frame.schema.dtypes()

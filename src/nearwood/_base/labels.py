@@ -18,6 +18,8 @@ def names_of(data: Any, name: str, known: Columns = None, owner: str = "the tree
     """
     if isinstance(data, np.ndarray):
         return None
+    if type(data) in (list, tuple) and _UNLABELLED.issuperset(map(type, data)):
+        return None
     columns = frames.columns_of(data)
     if columns is not None:
         if known is not None and columns != known:
@@ -36,11 +38,8 @@ def names_of(data: Any, name: str, known: Columns = None, owner: str = "the tree
 
 def _labels_of_rows(data: Any) -> list[tuple[Any, ...]]:
     """The distinct labels of the pandas series in `data`, which is one row or a list of them."""
-    if not isinstance(data, list | tuple):
-        data = [data]
-    elif _UNLABELLED.issuperset(map(type, data)):
-        return []
-    return [labels for labels in dict.fromkeys(map(frames.labels_of, data)) if labels]
+    rows = data if isinstance(data, list | tuple) else [data]
+    return [labels for labels in dict.fromkeys(map(frames.labels_of, rows)) if labels]
 
 
 def _mismatch(name: str, given: tuple[Any, ...], known: tuple[Any, ...], owner: str) -> ValueError:

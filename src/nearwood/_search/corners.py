@@ -24,12 +24,11 @@ _CHECKED_AT_ONCE = 2**16
 
 
 class _Arcs(NamedTuple):
-    """Boxes along the axes that wrap round: from `first` up to `last`, both centred on 0."""
+    """Boxes along the axes that wrap round: from `ends[0]` up to `ends[1]`, both centred on 0."""
 
     axes: Array
     periods: Array
-    first: Array
-    last: Array
+    ends: Array
     is_whole: Array
 
 
@@ -43,12 +42,11 @@ def to_search(low: Array, high: Array, metric: Metric) -> Array:
         inputs.refuse_rows(is_reversed, "low", "is above high on an axis that does not wrap round")
     corners = np.concatenate((low, high), axis=1, dtype=np.float64)
     np.minimum(np.maximum(corners, -MAX_COORDINATE, out=corners), MAX_COORDINATE, out=corners)
-    if wrapping is not None:
+    if wrapping is not None and _must_wrap(low, high, *wrapping):
         arcs = _arcs(low, high, *wrapping)
-        first = _charted(arcs.first, arcs.axes, low.shape, metric)
-        last = _charted(arcs.last, arcs.axes, low.shape, metric)
+        first, last = _charted(arcs, low.shape[1], metric)
         # If rounding closes the gap that a box leaves, its corners would describe a single point.
-        is_whole = arcs.is_whole | ((first == last) & (arcs.first > arcs.last))
+        is_whole = arcs.is_whole | ((first == last) & (arcs.ends[0] > arcs.ends[1]))
         corners[:, arcs.axes] = np.where(is_whole, -MAX_COORDINATE, first)
         corners[:, arcs.axes + low.shape[1]] = np.where(is_whole, MAX_COORDINATE, last)
     return corners
@@ -60,12 +58,12 @@ def without_strays(found: Matches, low: Array, high: Array, snapshot: Snapshot) 
     wrapping = metric.wrapping(low.shape[1])
     if wrapping is None or not len(found.indices):
         return found
+    is_rounded = any(part.static.derived(_is_rounded, metric) for part in snapshot.segments)
+    if not (is_rounded or _must_wrap(low, high, *wrapping)):
+        return found
     arcs = _arcs(low, high, *wrapping)
-    is_doubtful = np.zeros(len(low), np.bool_)
-    for side in (arcs.first, arcs.last):
-        wrapped = _charted(side, arcs.axes, low.shape, metric)
-        is_doubtful |= (_centred(wrapped, arcs.periods) != side).any(axis=1)
-    is_doubtful |= any(part.static.derived(_is_rounded, metric) for part in snapshot.segments)
+    wrapped = _charted(arcs, low.shape[1], metric)
+    is_doubtful = (_centred(wrapped, arcs.periods) != arcs.ends).any(axis=(0, 2)) | is_rounded
     if not is_doubtful.any():
         return found
     counts = found.counts
@@ -81,16 +79,22 @@ def without_strays(found: Matches, low: Array, high: Array, snapshot: Snapshot) 
     return Matches(found.indices[is_kept], None, offsets_of(counts), found.index_limit)
 
 
+def _must_wrap(low: Array, high: Array, starts: Array, periods: Array) -> bool:
+    """Whether some bound is outside the range into which its axis is wrapped."""
+    bounds = np.concatenate((low, high))
+    is_outside = (bounds < starts) | (bounds >= starts + periods)
+    return bool(np.count_nonzero(is_outside & np.isfinite(periods)))
+
+
 def _arcs(low: Array, high: Array, starts: Array, periods: Array) -> _Arcs:
-    axes = np.flatnonzero(np.isfinite(periods))
+    (axes,) = np.isfinite(periods).nonzero()
     starts, periods = starts[axes], periods[axes]
-    given = low[:, axes].astype(np.float64), high[:, axes].astype(np.float64)
-    # An infinite bound stands for that end of the axis.
-    low, high = (np.where(np.isinf(side), starts + periods * (side > 0), side) for side in given)
-    problem = "lies wholly past the end of an axis that wraps round; give both its bounds"
-    inputs.refuse_rows((low > high) & (given[0] <= given[1]), "low and high", problem)
-    is_whole = _spans(low, high, periods)
-    return _Arcs(axes, periods, _centred(low, periods), _centred(high, periods), is_whole)
+    ends = given = np.array((low, high), np.float64).take(axes, axis=2)
+    if np.count_nonzero(is_infinite := np.isinf(given)):  # it stands for that end of the axis
+        ends = np.where(is_infinite, starts + periods * (given > 0), given)
+        problem = "lies wholly past the end of an axis that wraps round; give both its bounds"
+        inputs.refuse_rows((ends[0] > ends[1]) & (given[0] <= given[1]), "low and high", problem)
+    return _Arcs(axes, periods, _centred(ends, periods), _spans(ends[0], ends[1], periods))
 
 
 def _spans(low: Array, high: Array, periods: Array) -> Array:
@@ -108,10 +112,11 @@ def _centred(coordinates: Array, periods: Array) -> Array:
     return rest - periods * (2 * rest >= periods) + periods * (2 * rest < -periods)
 
 
-def _charted(side: Array, axes: Array, shape: tuple[int, ...], metric: Metric) -> Array:
-    rows = np.zeros(shape)
-    rows[:, axes] = side
-    return metric.chart(rows)[:, axes]
+def _charted(arcs: _Arcs, dimensions: int, metric: Metric) -> Array:
+    """The arcs' ends, wrapped as the points are."""
+    rows = np.zeros((*arcs.ends.shape[:2], dimensions))
+    rows[..., arcs.axes] = arcs.ends
+    return metric.chart(rows.reshape(-1, dimensions)).reshape(rows.shape).take(arcs.axes, axis=2)
 
 
 def _is_rounded(tree: StaticTree, metric: Metric) -> bool:
@@ -130,7 +135,7 @@ def _is_rounded(tree: StaticTree, metric: Metric) -> bool:
 def _are_inside(points: Array, boxes: Array, arcs: _Arcs) -> Array:
     """For each point, whether it is within the arcs of its box."""
     places = _centred(points[:, arcs.axes].astype(np.float64), arcs.periods)
-    first, last = arcs.first[boxes], arcs.last[boxes]
+    first, last = arcs.ends[:, boxes]
     is_after, is_before = places >= first, places <= last
     is_on_arc = np.where(first <= last, is_after & is_before, is_after | is_before)
     return np.all(is_on_arc | arcs.is_whole[boxes], axis=1)
