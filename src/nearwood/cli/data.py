@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -41,34 +41,22 @@ def load(
     saved.check_options(path, tree, space, source, label, split)
     if not len(tree):
         raise ValueError(f"{path} holds no points")
-    remark(f"{path}: {counted(len(tree), 'point')}; {space}")
+    remark_on_points(path, space, len(tree))
     return Data(tree, space, saved.kept(path, tree, space, keep))
 
 
 def _build(path: Path, source: Source, label: str | None, keep: Sequence[str], split: str) -> Data:
     table = tables.open_table(path, source.dialect)
-    header = table.header
-    label_at = None if label is None else header.find(label)
-    choice = columns.choose(header, source.columns, source.metric, label_at)
-    kept_at = [header.find(name) for name in keep]
-    space = Space(
-        [header.names[at] for at in choice.positions],
-        choice.metric,
-        header.is_named or len(choice.positions) + (label is not None) < len(header.names),
-        None if label_at is None else header.names[label_at],
-    )
-    points, extras = _read(
-        table, choice.positions, kept_at if label_at is None else [*kept_at, label_at]
-    )
+    space, coordinates, wanted = select(table.header, source, label, keep)
+    points, extras = _read(table, coordinates, wanted)
     is_missing, values = has_gap(points), None
-    if label_at is not None:
+    if label is not None:
         values, is_unlabelled = cells.labels(extras.pop())
         is_missing |= is_unlabelled
     missing = np.flatnonzero(is_missing)
     if len(missing) == len(points):
         empty = [space.columns[axis] for axis in np.flatnonzero(np.isnan(points).all(axis=0))]
-        cause = f": there is nothing in {listed(empty)}" if empty else " and a label" * bool(label)
-        raise ValueError(f"{path} has no row with every coordinate{cause}")
+        raise no_complete_row(path, space, empty)
     # So that indices stay row numbers, incomplete rows go in as copies of a good one, and then out.
     stand_ins = np.arange(len(points))
     stand_ins[missing] = is_missing.argmin()
@@ -82,11 +70,43 @@ def _build(path: Path, source: Source, label: str | None, keep: Sequence[str], s
         )
         if len(missing):
             tree.remove(missing)
-    remark(f"{path}: {counted(len(tree), 'point')}; {space}")
-    if len(missing):
-        what = "an empty or NA coordinate" + (", or no label" if label else "")
-        remark(f"{path}: left out {counted(len(missing), 'row')} with {what} (first: {missing[0]})")
-    return Data(tree, space, pa.table(extras, names=[header.names[at] for at in kept_at]))
+    remark_on_points(path, space, len(tree), len(missing), missing)
+    names = [table.header.names[at] for at in wanted[: len(keep)]]
+    return Data(tree, space, pa.table(extras, names=names))
+
+
+def select(
+    header: columns.Header, source: Source, label: str | None, keep: Sequence[str]
+) -> tuple[Space, list[int], list[int]]:
+    """The space, its columns' positions, and those of the kept columns and then of any label."""
+    label_at = None if label is None else header.find(label)
+    choice = columns.choose(header, source.columns, source.metric, label_at)
+    space = Space(
+        [header.names[at] for at in choice.positions],
+        choice.metric,
+        header.is_named or len(choice.positions) + (label is not None) < len(header.names),
+        None if label_at is None else header.names[label_at],
+    )
+    kept_at = [header.find(name) for name in keep]
+    return space, choice.positions, kept_at if label_at is None else [*kept_at, label_at]
+
+
+def no_complete_row(path: Path, space: Space, empty: Sequence[str] = ()) -> ValueError:
+    """`empty` names the coordinates that no row has, if that is known."""
+    cause = (
+        f": there is nothing in {listed(empty)}" if empty else " and a label" * bool(space.label)
+    )
+    return ValueError(f"{path} has no row with every coordinate{cause}")
+
+
+def remark_on_points(
+    path: Path, space: Space, count: int, left_out: int = 0, gaps: Any = ()
+) -> None:
+    """Say what was read. `gaps` begins with the first row that was left out."""
+    remark(f"{path}: {counted(count, 'point')}; {space}")
+    if left_out:
+        what = "an empty or NA coordinate" + (", or no label" if space.label else "")
+        remark(f"{path}: left out {counted(left_out, 'row')} with {what} (first: {gaps[0]})")
 
 
 def has_gap(points: Array) -> Array:

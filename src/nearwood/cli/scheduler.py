@@ -23,10 +23,9 @@ from ..distributed.graph import Graph, Key, call
 from ..distributed.jobs import SearchRequest
 from ..distributed.tree import plan_search
 from ..results import Matches, Neighbors, offsets_of
-from . import cells, columns, lines, output, progress, queries, shards, tables
+from . import cells, lines, output, progress, queries, shards, tables
 from .classify import require_label, result_schema
-from .data import has_gap
-from .messages import counted, remark
+from .data import has_gap, no_complete_row, remark_on_points, select
 from .options import ClassifyJob, Job, QueryJob
 from .shards import Shard
 from .space import Space, blaming
@@ -136,17 +135,12 @@ def _open_queries(job: Job) -> tuple[tables.Table, list[Shard]] | None:
 def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _LoadedTree:
     path, source = job.data, job.source
     table, parts = shards.open_all(path, source.dialect, "--")
-    header = table.header
-    label_at = None if label is None else header.find(label)
-    choice = columns.choose(header, source.columns, source.metric, label_at)
-    extras = [header.find(name) for name in keep] + ([] if label_at is None else [label_at])
-    space = Space([header.names[at] for at in choice.positions], choice.metric)
-
-    read = call(_read_data, path, choice.positions, extras, label is not None)
+    space, coordinates, extras = select(table.header, source, label, keep)
+    read = call(_read_data, path, coordinates, extras, label is not None)
     rows, firsts, gaps = _read_unchanged(graph, path, read, parts)
     lengths = rows.lengths
     if not sum(lengths):
-        raise ValueError(f"{path} has no row with every coordinate{' and a label' * bool(label)}")
+        raise no_complete_row(path, space)
     first = firsts[0]
     if source.scale:
         shifted = _points(graph, rows, space) - first
@@ -160,10 +154,8 @@ def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _Loaded
         values = graph.array(graph.map("labels", _labels, rows.tables), (lengths,), dtype)
     with progress.bar("Building the tree"):
         tree = DistributedKDTree(_points(graph, rows, space), values, metric=space.metric)
-    remark(f"{path}: {counted(len(tree), 'point')}; {space}")
-    if missing := sum(part.length for part in parts) - len(tree):
-        what = "an empty or NA coordinate" + (", or no label" if label else "")
-        remark(f"{path}: left out {counted(missing, 'row')} with {what} (first: {gaps[0]})")
+    missing = sum(part.length for part in parts) - len(tree)
+    remark_on_points(path, space, len(tree), missing, gaps)
     return _LoadedTree(tree, space, rows, fields, missing > 0, first)
 
 
