@@ -17,6 +17,18 @@ from ._base.types import MAX_COORDINATE, Array, Columns
 from ._kernels.layout import BLOCK, Points
 from ._kernels.search import distances
 
+__all__ = [
+    "EARTH_RADIUS",
+    "Cosine",
+    "Function",
+    "Geographic",
+    "Metric",
+    "Minkowski",
+    "Monotone",
+    "Periodic",
+    "Sky",
+]
+
 EARTH_RADIUS = 6_371_008.8  # metres
 
 _NAMED_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}

@@ -22,7 +22,24 @@ _CHARACTER_WIDTH = 0.62 * _FONT_SIZE / 72  # inches
 def diagram(tree: KDTree, *, levels: int | None = None, ax: Axes | None = None) -> Axes:
     """Draw the nodes from the root down, each with its point or its plane.
 
-    By default a tree of up to 31 nodes is drawn whole, and a larger one to four `levels`.
+    Parameters
+    ----------
+    tree : KDTree
+    levels : int, optional
+        How many to draw. By default a tree of up to 31 nodes is drawn whole, and a larger one to
+        four levels.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], ["oak", "oak", "ash"], split="cycle")
+    >>> len(diagram(tree).texts)
+    3
     """
     root = style.root_of(tree)
     levels = None if levels is None else inputs.positive_integer(levels, "levels")

@@ -23,7 +23,25 @@ def partition(
 ) -> Axes:
     """Draw the points, coloured by value, and the planes between them, thinner with depth.
 
-    `levels` is how many levels of planes to draw; by default, as many as stay readable.
+    Parameters
+    ----------
+    tree : KDTree
+    levels : int, optional
+        How many levels of planes to draw; by default, as many as stay readable.
+    dims : (int, int), optional
+        The coordinates that run across and up.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], ["oak", "oak", "ash"], split="cycle")
+    >>> partition(tree).set_title("Three trees").get_text()
+    'Three trees'
     """
     plane = Plane(tree, dims)
     levels = None if levels is None else inputs.positive_integer(levels, "levels")
@@ -45,7 +63,27 @@ def decision_regions(
     dims: Dims = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Colour each place by what `tree.classify` answers there, and draw the points on top."""
+    """Colour each place by what `tree.classify` answers there, and draw the points on top.
+
+    Parameters
+    ----------
+    tree : KDTree
+        One with a label for each point.
+    k, weights
+        As in `KDTree.classify`.
+    dims, ax
+        As in `partition`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], ["oak", "oak", "ash"], split="cycle")
+    >>> len(decision_regions(tree, k=1).images)
+    1
+    """
     plane = Plane(tree, dims)
     if not len(tree):
         raise ValueError("tree: it is empty, so it has no classes to draw")

@@ -40,7 +40,26 @@ def search(
 ) -> Axes:
     """Draw `tree.explain(x, k)`: cells visited and pruned, points measured, the bound's circles.
 
-    In a tree of more than 500 points the picture closes in on `x`, unless `zoom` is false.
+    Parameters
+    ----------
+    tree : KDTree
+    x, k
+        As in `KDTree.explain`.
+    zoom : bool
+        Close in on `x`, if the tree has more than 500 points.
+    dims, ax
+        As in `partition`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], ["oak", "oak", "ash"], split="cycle")
+    >>> ax = search(tree, (9, 5))
+    >>> ax.figure.axes == [ax]
+    True
     """
     scene = _Scene(tree, x, k, zoom, dims, ax)
     scene.show(len(scene.steps))
@@ -59,7 +78,21 @@ def animate(
 ) -> FuncAnimation:
     """Play `search` with a frame for each step, or for 80 of them, and one for the answer.
 
-    Keep it with `.save("search.gif", writer="pillow")`; show it in a notebook with `.to_jshtml()`.
+    Parameters
+    ----------
+    tree, x, k, zoom, dims, ax
+        As in `search`.
+
+    Returns
+    -------
+    matplotlib.animation.FuncAnimation
+        Keep it with `.save("search.gif", writer="pillow")`, or show it with `.to_jshtml()`.
+
+    Examples
+    --------
+    >>> tree = KDTree([(2, 3), (5, 4), (9, 6)], ["oak", "oak", "ash"], split="cycle")
+    >>> "<script" in animate(tree, (9, 5)).to_jshtml()
+    True
     """
     scene = _Scene(tree, x, k, zoom, dims, ax)
     total = len(scene.steps)

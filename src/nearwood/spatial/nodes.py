@@ -61,7 +61,14 @@ class cKDTreeNode:
 
 @functools.total_ordering
 class node:
-    """A node of `KDTree.tree`. Nodes have an arbitrary order, so that a heap can hold them."""
+    """A node of `KDTree.tree`. Nodes have an arbitrary order, so that a heap can hold them.
+
+    Examples
+    --------
+    >>> from nearwood.spatial import KDTree
+    >>> isinstance(KDTree([[0], [1], [8]]).tree, KDTree.node)
+    True
+    """
 
     def __lt__(self, other: object) -> bool:
         return id(self) < id(other)
