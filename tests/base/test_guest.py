@@ -221,7 +221,7 @@ def test_the_cache_hits_and_survives_damage_and_edits(installed, tmp_path):
     assert run(MEASURE, **installed) == ["5.0", "1"]
     assert run(MEASURE, **installed) == ["5.0", "0"]
     callee = tmp_path / "nearwood/_kernels/search/views.py"
-    callee.write_text(callee.read_text().replace("x: side - x", "x: 2.0 * (side - x)"))
+    callee.write_text(callee.read_text().replace("x: x - side", "x: 2.0 * (x - side)"))
     assert run(MEASURE, **installed) == ["10.0", "1"]
 
 

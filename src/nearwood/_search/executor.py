@@ -21,6 +21,8 @@ from .workspace import Workspace
 
 # Makes a collector whose state is in a workspace, for the queries from some turn on.
 Collect: TypeAlias = Callable[[Workspace, int], Collector]
+# Takes what a collector holds, once it has served some turns and before its workspace is reused.
+Harvest: TypeAlias = Callable[[Collector, range], None]
 
 IN_ORDER = np.empty(0, np.int32)
 
@@ -89,37 +91,49 @@ class Search:
         self.batch = self.batch._replace(rows=rows)
         return self
 
-    def run(self, segment: Segment, collect: Collect, piece: int = 0) -> None:
-        """Search one segment. With `piece`, each collector serves one run of so many turns."""
-        tree, count, axes = segment.tree, self.count, self.batch.queries.shape[1]
+    def run(
+        self,
+        segment: Segment,
+        collect: Collect,
+        harvest: Harvest | None = None,
+        turns: range | None = None,
+        piece: int = 0,
+    ) -> None:
+        """Search one segment, for all the queries or for some `turns` once more.
+
+        With `piece`, no collector serves more than one run of so many turns.
+        """
+        tree, axes = segment.tree, self.batch.queries.shape[1]
+        turn, stop, workers = (
+            (turns.start, turns.stop, 1) if turns else (0, self.count, self.workers)
+        )
         eligible = eligibility.of(segment, self.relation, self.allowed, self.k)
         if eligible:
-            eligible.charge(segment, _USUAL_WORK * (count - 1))
+            eligible.charge(segment, _USUAL_WORK * (stop - turn - 1))
 
         def step(turn: int, stop: int) -> tuple[int, int]:
             condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
-            turn, work = walk(tree, self.metric, condition, collect, self.batch, turn, stop)
+            done = walk(tree, self.metric, condition, collect, self.batch, turn, stop, harvest)
             if eligible:
-                eligible.charge(segment, work)
-            return turn, work
+                eligible.charge(segment, done[1])
+            return done
 
         if axes >= scanning.FEWEST_AXES and not piece:
             condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
             if self._scans(segment, condition, collect):
-                arguments = self.metric, condition, collect, self.batch, count, self.k
-                scanning.run(segment, *arguments, self.workers)
+                arguments = self.metric, condition, collect, harvest, self.batch
+                scanning.run(segment, *arguments, range(turn, stop), self.k, workers)
                 return
-        turn = 0
         if not piece:
-            is_brief = count <= 1 or axes * tree.size <= _FEW_COORDINATES
-            if is_brief and (self.workers == 1 or count <= LANES):
-                while turn < count:
-                    turn = step(turn, count)[0]
+            is_brief = stop - turn <= 1 or axes * tree.size <= _FEW_COORDINATES
+            if is_brief and (workers == 1 or stop - turn <= LANES):
+                while turn < stop:
+                    turn = step(turn, stop)[0]
                 return
             # The first query tells how much work the others are, and compiles the kernel.
-            turn, work = step(0, min(count, 1))
-            piece = _piece(count, (work + 1) * (axes + 16), self.workers)
-        threads.spread(lambda at, stop: step(at, stop)[0], turn, count, piece, self.workers)
+            turn, work = step(turn, turn + 1)
+            piece = _piece(stop - turn, (work + 1) * (axes + 16), workers)
+        threads.spread(lambda at, end: step(at, end)[0], turn, stop, piece, workers)
 
     def _scans(self, segment: Segment, condition: Condition, collect: Collect) -> bool:
         """Decided once, so that all the passes of a search take the same route."""
@@ -139,16 +153,19 @@ def walk(
     batch: Batch,
     turn: int,
     stop: int,
+    harvest: Harvest | None = None,
     patience: int = MISSING,
 ) -> tuple[int, int]:
     """One call of the traversal. Returns the turn that it got to, and its work."""
     borrowed = room, scratch = workspace.borrow(batch.queries.shape[1])
     collector = collect(room, turn)
     done = traverse.search(tree, metric, condition, collector, batch, scratch, turn, stop, patience)
-    workspace.give_back(borrowed)
     if done[0] == traverse.BAD_QUERY:
         inputs.check_coordinates(batch.queries, "x")
         raise ValueError("x was changed during the search")
+    if harvest:
+        harvest(collector, range(turn, done[0]))
+    workspace.give_back(borrowed)
     return done
 
 

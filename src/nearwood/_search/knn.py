@@ -83,7 +83,7 @@ def _search_segment(search: Search, segment: Segment, shrink: float, out: Neighb
         if room.is_for_scan:  # its lower bounds allow no further approximation
             return NearestK(*out, 1.0, room.candidates(k, search.count))
         if search.k == 1:
-            return Nearest(*out, shrink, room.floats)
+            return Nearest(*out, shrink, room.floats, room.integers)
         return NearestK(*out, shrink, room.candidates(k, search.count))
 
     search.run(segment, collect)

@@ -76,7 +76,7 @@ def count(
     def collect(room: Workspace, turn: int) -> Histogram:
         return Histogram(bins, weighing, counts[turn // piece], sums[turn // piece], room.integers)
 
-    search.run(asked, collect, piece)
+    search.run(asked, collect, piece=piece)
     return (counts if weights is None else sums).sum(axis=0)[: len(radii)]
 
 

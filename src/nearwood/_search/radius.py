@@ -1,25 +1,27 @@
 """Everything within a radius.
 
-A first pass counts and a second one writes. So the result is allocated once, at its exact size,
-in the caller's order, and one that cannot fit is refused before any of it exists.
+The search counts the matches and logs where they are. So the result is allocated once, at its
+exact size, in the caller's order, and one that cannot fit is refused before any of it exists.
 """
+
+import functools
 
 import numpy as np
 
 from .._base import memory, threads
-from .._base.types import MISSING, Array
+from .._base.types import Array
+from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels import lists
-from .._kernels.collect.within import Count, Gather
+from .._kernels.collect.within import ENTRY, Output, Within, write_matches
 from .._kernels.layout import BLOCK, Points
 from ..results import Matches, offsets_of
 from .executor import Search
 from .workspace import Workspace
 
 _NO_DISTANCES = np.empty(0)
-_NO_END = np.array([MISSING])
 _SURELY_FIT = 2**20  # matches
-_ROOM_FOR_ONE = 2**13
+_MOST_LOGGED = 2**23  # entries that are kept until the result exists; the rest are found again
 _SORTED_PER_CALL = 2**18
 
 
@@ -28,56 +30,73 @@ def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
 
 
 def within(
-    snapshot: Snapshot,
-    x: Array,
-    radii: Array,
-    sort: bool,
-    with_distances: bool,
-    workers: int,
-    counts: Array | None = None,
+    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, workers: int
 ) -> Matches:
-    """`counts`, if the caller has them already, save the first pass."""
-    search = Search.of(snapshot, x, radii, workers)
-    found = gathered(search, snapshot.next_index, with_distances, counts=counts)
+    found = gathered(Search.of(snapshot, x, radii, workers), snapshot.next_index, with_distances)
     return sorted_rows(found, workers) if sort else found
 
 
 def counted(search: Search) -> Array:
     counts = np.zeros(search.count, np.int64)
     for segment in search.segments:
-        search.run(segment, lambda room, _: Count(counts, room.integers))
+        search.run(segment, lambda room, _: room.counter(counts))
     return counts
 
 
-def gathered(
-    search: Search,
-    index_limit: int,
-    with_distances: bool,
-    spare: int = 0,
-    counts: Array | None = None,
-) -> Matches:
+def gathered(search: Search, index_limit: int, with_distances: bool, spare: int = 0) -> Matches:
     """`spare` is how many more bytes the caller needs for each match."""
-    if search.count == 1 and counts is None:
-        # One query's matches are written as they are counted, in the hope that they are few.
-        offsets, out = np.zeros(2, np.int64), _room_for_matches(_ROOM_FOR_ONE, with_distances)
-        _gather(search, offsets[1:], _NO_END, out)
-        if (size := offsets.item(1)) <= _ROOM_FOR_ONE:
-            distances = out[1][:size].copy() if with_distances else None
-            return Matches(out[0][:size].copy(), distances, offsets, index_limit)
-    else:
-        offsets = offsets_of(counted(search) if counts is None else counts)
-    out = _room_for_matches(offsets.item(-1), with_distances, spare)
-    if len(out[0]):
-        _gather(search, offsets[:-1].copy(), offsets[1:], out)
-    return Matches(out[0], out[1] if with_distances else None, offsets, index_limit)
+    counts = np.zeros(search.count, np.int64)
+    logs = [_logged(search, segment, counts) for segment in search.segments]
+    offsets = offsets_of(counts)
+    room = _room_for_matches(offsets.item(-1), with_distances, spare)
+    counts[:] = offsets[:-1]  # they become the cursors
+    out = Output(counts, offsets[1:], *room)
+    for segment, parts in zip(search.segments, logs, strict=True):
+        threads.each(functools.partial(_write, search, segment, out), parts, search.workers)
+    return Matches(out.indices, out.distances if with_distances else None, offsets, index_limit)
 
 
-def _gather(search: Search, cursors: Array, ends: Array, out: tuple[Array, Array]) -> None:
-    def collect(room: Workspace, _: int) -> Gather:
-        return Gather(cursors, ends, *out, room.stage())
+def _logged(search: Search, segment: Segment, counts: Array) -> list[Array | tuple[range, int]]:
+    """Add to the counts. Returns logs; and for those not kept, the turns and the log's length."""
+    parts: list[Array | tuple[range, int]] = []
+    kept = 0
 
-    for segment in search.segments:
-        search.run(segment, collect)
+    def collect(room: Workspace, _: int) -> Within:
+        return Within(counts, room.integers, room.log(), np.zeros(1, np.int64))
+
+    def harvest(collector: Within, turns: range) -> None:
+        nonlocal kept
+        if length := collector.logged.item():
+            kept += length
+            is_kept = length < len(collector.log) and kept <= _MOST_LOGGED
+            parts.append(_copy(collector.log[:length]) if is_kept else (turns, length))
+
+    search.run(segment, collect, harvest)
+    return parts
+
+
+def _copy(log: Array) -> Array:
+    return log.view(np.int64).copy().view(ENTRY)  # NumPy would copy records one field at a time
+
+
+def _write(search: Search, segment: Segment, out: Output, part: Array | tuple[range, int]) -> None:
+    if isinstance(part, tuple):
+        unused, (turns, length) = np.zeros(search.count, np.int64), part
+
+        def collect(room: Workspace, _: int) -> Within:
+            log = np.empty(2 * length + 2, ENTRY)
+            return Within(unused, room.integers, log, np.zeros(1, np.int64))
+
+        def harvest(collector: Within, done: range) -> None:
+            logged = collector.logged.item()
+            fits = logged < len(collector.log)
+            _write(search, segment, out, collector.log[:logged] if fits else (done, logged))
+
+        search.run(segment, collect, harvest, turns)
+        return
+    at, query = 0, np.empty((search.batch.queries.shape[1], 1))
+    while at < len(part):
+        at = write_matches(segment.tree, search.metric, search.batch, query, part, out, at)
 
 
 def _room_for_matches(size: int, with_distances: bool, spare: int = 0) -> tuple[Array, Array]:

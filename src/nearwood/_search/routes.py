@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from .._base.types import Array
 from .._index.snapshot import Snapshot
 from ..results import Matches, Neighbors, Pairs, offsets_of
@@ -50,8 +48,7 @@ def within_in_pieces(
         while start < len(x):
             fitting = int(offsets.searchsorted(offsets[start] + most, side="right")) - 1
             rows = slice(start, max(fitting, start + 1))
-            reach, counts = radii_of(radii, rows), np.diff(offsets[start : rows.stop + 1])
-            yield rows, chosen.within(snapshot, x[rows], reach, sort, True, workers, counts)
+            yield rows, chosen.within(snapshot, x[rows], radii_of(radii, rows), sort, True, workers)
             start = rows.stop
 
     return generate()

@@ -12,7 +12,6 @@ from .._base.memory import aligned_empty
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.static import StaticTree
-from .._kernels.collect.within import Count
 from .._kernels.layout import BLOCK, LANES, ChosenPoints, Points
 from .._kernels.search import distances, scan
 from .._kernels.search.conditions import Condition
@@ -22,7 +21,7 @@ from .workspace import Workspace
 FEWEST_AXES = 7
 
 _FEWEST_PRODUCTS = 2**20  # a smaller job is over before a trial would be
-_FEW_QUERIES = 16  # for these, a trial would cost as much as the search ...
+_FEW_QUERIES = 64  # for these, a trial would cost nearly as much as the search ...
 _CALLS_PER_TRIAL = 64  # ... so its verdict serves this many calls
 _CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
@@ -74,9 +73,9 @@ def _wins_trial(
     even = int(scan_cost / step_cost)  # in blocks and fans
     trials, work = min(1 + count // 4, 4 + count // 128, 16), 0
     counts = np.zeros(0 if k else count, np.int64)  # a trial must not add to the real ones
-    collect = collect if k else lambda room, _: Count(counts, room.integers)
+    collect = collect if k else lambda room, _: room.counter(counts)
     for turn in (count * (2 * at + 1) // (2 * trials) for at in range(trials)):
-        work += trial(collect, batch, turn, turn + 1, 3 * even)[1]
+        work += trial(collect, batch, turn, turn + 1, patience=3 * even)[1]
         # A scan must measure every block that has a match, just as the tree must.
         if work - min(int(counts.sum()), work // 2) > trials * even:
             return True
@@ -88,12 +87,13 @@ def run(
     metric: Any,
     condition: Condition,
     collect: Callable[..., Any],
+    harvest: Callable[..., None] | None,
     batch: Batch,
-    count: int,
+    turns: range,
     k: int,
     workers: int,
 ) -> None:
-    tree, sketch = segment.tree, segment.static.derived(_sketch, workers)
+    tree, sketch, count = segment.tree, segment.static.derived(_sketch, workers), len(turns)
     axes = len(sketch.centre)
     if k:
         tree = tree._replace(points=segment.static.derived(_by_rows))
@@ -110,13 +110,16 @@ def run(
         if not scan.scan(tree, metric, condition, collector, batch, sketch, packets, start, stop):
             inputs.check_coordinates(batch.queries, "x")
             raise ValueError("x was changed during the search")
+        if harvest:
+            harvest(collector, range(start, stop))
         return stop
 
     # Within a radius whole blocks may have to be measured, which takes some ten times as long.
     products = (1 if k else 10) * (axes + 28) * tree.size
     most = min(_MOST_PER_GROUP, _GROUP_BYTES // (2 * axes), _PRODUCTS_PER_CALL // products)
     groups = math.ceil(count / max(min(most, 2**15 // max(k, 1)), LANES) / workers) * workers
-    threads.spread(step, 0, count, math.ceil(count / groups / LANES) * LANES, workers)
+    group = math.ceil(count / groups / LANES) * LANES
+    threads.spread(step, turns.start, turns.stop, group, workers)
 
 
 def _by_rows(tree: StaticTree) -> Points:

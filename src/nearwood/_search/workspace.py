@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._base.memory import aligned_empty
+from .._base.types import Array
 from .._kernels.collect.nearest_k import SPARE_ROOM, Candidates
-from .._kernels.collect.within import STAGE_ROOM, Stage
+from .._kernels.collect.within import ENTRY, Within
 from .._kernels.layout import LANES
 from .._kernels.search.traverse import STACK_ROOM, Scratch
 from .._kernels.simd.networks import COLUMNS
@@ -20,6 +21,8 @@ Part = TypeVar("Part")
 
 _LARGEST_KEPT = 1024  # the number of axes, or k
 _MOST_PARTS = 8
+_ENTRIES_PER_SLOT = 2048
+_NO_LOG = np.empty(0, ENTRY)
 
 
 class Workspace:
@@ -43,8 +46,12 @@ class Workspace:
             return _candidates(min(queries, self.slots), k)
         return self.part(_candidates, k)
 
-    def stage(self) -> Stage:
-        return self.part(_stage)
+    def counter(self, counts: Array) -> Within:
+        """A collector that adds to `counts`, and logs nothing."""
+        return Within(counts, self.integers, _NO_LOG, self.integers)
+
+    def log(self) -> Array:
+        return self.part(_log)
 
 
 @functools.lru_cache(maxsize=16)
@@ -81,11 +88,8 @@ def _candidates(slots: int, k: int) -> Candidates:
     return Candidates(k, room, keys, positions, held, ranked, due, limit, least, words, *tables)
 
 
-def _stage(slots: int, _: int) -> Stage:
-    wanted, found, held = np.zeros((3, _padded(slots)), np.int64)
-    return Stage(
-        wanted, found, held, np.empty(slots * STAGE_ROOM), np.empty(slots * STAGE_ROOM, np.int32)
-    )
+def _log(slots: int, _: int) -> Array:
+    return np.empty(_ENTRIES_PER_SLOT * _padded(slots), ENTRY)
 
 
 def _height(rows: int) -> int:

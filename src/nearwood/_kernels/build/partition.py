@@ -66,19 +66,30 @@ def partition(points: Points, axis: int, start: int, end: int, cut: float, cut_i
         pairs = minimum(left_count - left_next, right_count - right_next)
         if pairs == 0:
             return middle
-        # A column at a time, or many dimensions would thrash the cache.
-        ours, theirs = lefts[left_next:], rights[right_next:]
-        _swap_listed(points.ids, ours, theirs, pairs)
-        for column in range(moving_axes(points)):
-            _swap_listed(points.coords[column], ours, theirs, pairs)
+        _swap_listed(points, lefts[left_next:], rights[right_next:], pairs)
         left_next, right_next = left_next + pairs, right_next + pairs
 
 
 @inline
-def _swap_listed(column: Array, ours: Array, theirs: Array, pairs: int) -> None:
+def _swap_listed(points: Points, ours: Array, theirs: Array, pairs: int) -> None:
+    """Two columns at a time: one leaves the CPU idle, and many would thrash the cache."""
+    coords, columns = points.coords, moving_axes(points)
+    if columns & 1:
+        _swap_in_both(points.ids, coords[columns - 1], ours, theirs, pairs)
+    else:
+        for pair in range(pairs):
+            i, j = ours[pair], theirs[pair]
+            points.ids[i], points.ids[j] = points.ids[j], points.ids[i]
+    for column in range(1, columns, 2):
+        _swap_in_both(coords[column - 1], coords[column], ours, theirs, pairs)
+
+
+@inline
+def _swap_in_both(first: Array, second: Array, ours: Array, theirs: Array, pairs: int) -> None:
     for pair in range(pairs):
         i, j = ours[pair], theirs[pair]
-        column[i], column[j] = column[j], column[i]
+        moved = first[i], first[j], second[i], second[j]
+        first[j], first[i], second[j], second[i] = moved
 
 
 @inline

@@ -15,13 +15,21 @@ from ..layout import block
 from ..layout import coordinate
 from .partition import partition
 from .partition import select
+from ..simd import highest_eight, lowest_eight
 from ..simd import first_lanes
+from ..simd import highest_eight, lowest_eight
 from ..simd import highest
+from ..simd import highest_eight, lowest_eight
 from ..simd import lowest
+from ..simd import highest_eight, lowest_eight
 from ..simd import maximum
+from ..simd import highest_eight, lowest_eight
 from ..simd import minimum
+from ..simd import highest_eight, lowest_eight
 from ..simd import splat
+from ..simd import highest_eight, lowest_eight
 from ..simd import total
+from ..simd import highest_eight, lowest_eight
 from ..simd import where
 
 Split = tuple[int, float, int]  # the axis, the cut, and the right child's first position
@@ -54,10 +62,12 @@ def finish_leaf(
 @inline
 def extent(points: Points, axis: int, start: int, end: int) -> tuple[float, float]:
     """The lowest and the highest coordinate in a run."""
-    low, high = splat(np.inf, BLOCK), splat(-np.inf, BLOCK)
-    for at in range(start, end, BLOCK):
-        keys, live = block(points, axis, at), first_lanes(end - at, BLOCK)
-        low, high = where(live, minimum(keys, low), low), where(live, maximum(keys, high), high)
+    live = first_lanes(end - start, BLOCK)
+    keys = where(live, block(points, axis, start), coordinate(points, axis, start))
+    low, high = lowest_eight(keys), highest_eight(keys)
+    for at in range(start + BLOCK, end, BLOCK):
+        keys = block(points, axis, minimum(at, end - BLOCK))  # the last block overlaps
+        low, high = minimum(lowest_eight(keys), low), maximum(highest_eight(keys), high)
     return lowest(low), highest(high)
 
 

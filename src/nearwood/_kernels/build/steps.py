@@ -99,14 +99,9 @@ def grow(
 @kernel
 def fit_boxes(points: Points, nodes: Array, boxes: Array, first: int, last: int) -> None:
     """Fill in the box and the lowest id of `nodes[first:last]`; later nodes must have theirs."""
-    for at in range(last - 1, first - 1, -1):
+    for at in range(first, last):  # the leaves forwards, which the CPU knows how to fetch ahead
         node = nodes[at]
         if node.right:
-            left, right = at + 1, at + node.right
-            node.lowest_id = minimum(nodes[left].lowest_id, nodes[right].lowest_id)
-            for low in range(0, boxes.shape[1], 2):
-                boxes[at, low] = minimum(boxes[left, low], boxes[right, low])
-                boxes[at, low + 1] = maximum(boxes[left, low + 1], boxes[right, low + 1])
             continue
         start, end = int64(node.start), int64(node.end)
         for axis in range(len(points.coords)):
@@ -116,3 +111,11 @@ def fit_boxes(points: Points, nodes: Array, boxes: Array, first: int, last: int)
             live = first_lanes(end - position, BLOCK)
             ids = where(live, load(points.ids, position, BLOCK), MAX_ID)
             node.lowest_id = minimum(node.lowest_id, lowest(ids))
+    for at in range(last - 1, first - 1, -1):
+        node = nodes[at]
+        if node.right:
+            left, right = at + 1, at + node.right
+            node.lowest_id = minimum(nodes[left].lowest_id, nodes[right].lowest_id)
+            for low in range(0, boxes.shape[1], 2):
+                boxes[at, low] = minimum(boxes[left, low], boxes[right, low])
+                boxes[at, low + 1] = maximum(boxes[left, low + 1], boxes[right, low + 1])

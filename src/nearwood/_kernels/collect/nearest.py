@@ -3,59 +3,88 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
 
 from ..._base.types import MAX_ID, MISSING, Array
 from ..compiler.jit import inline
-from ..layout import BLOCK, index_of
+from ..layout import BLOCK, LANES, index_of
 from ..search.distances import loosen, reduce, report
 from ..search.packet import Packet
-from ..simd import Vector, bits, first_lane, load, lowest, minimum, prefetch, rarely, where
+from ..simd import (
+    Vector,
+    bits,
+    first_lane,
+    load,
+    lowest,
+    minimum,
+    prefetch,
+    rarely,
+    splat,
+    store,
+    where,
+)
 
 
 class Nearest(NamedTuple):
-    """The best point so far is the one that others must beat: `packet.worst_id`."""
+    """Ids and reported distances are looked at only between points that are too close to call."""
 
     distances: Array  # [row, rank]
     indices: Array
     shrink: float  # scales the bound; below 1, the search is approximate
-    best: Array  # by lane: that point's distance, or the radius until there is one
+    # By lane, of the best point so far:
+    reduced: Array
+    positions: Array
 
     def begin(self, packet: Packet, size: int) -> None:
         begin_neighbors(packet, size, self.distances, self.indices)
-        for lane in range(size):
-            self.best[lane] = packet.radii[lane]
+        store(self.reduced, 0, splat(np.inf, LANES))
+        store(self.positions, 0, splat(0, LANES))
 
     def takes_repeats(self) -> bool:
         return True
 
     def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
-        metric, ids = packet.metric, packet.tree.points.ids
         if rarely(live != 2**BLOCK - 1):
             reduced = where(live, reduced, np.inf)
-        least = lowest(reduced)
-        bound, distance = loosen(metric, least), report(metric, least)
+        least, best, kept = lowest(reduced), self.reduced[lane], self.positions[lane]
+        bound = loosen(packet.metric, least)
         close = bits(reduced <= bound)
-        if rarely(close & (close - 1) != 0):
-            tied = close & bits(report(metric, reduced) == distance)
-            found = lowest(where(tied, load(ids, start, BLOCK), MAX_ID))
-        else:
-            found = ids[start + first_lane(close)]
-        best, best_id = self.best[lane], packet.worst_id[lane]
-        better = (distance < best) | ((distance == best) & (found < best_id))
-        self.best[lane] = minimum(distance, best)
-        packet.worst_id[lane] = where(better, int64(found), best_id)
-        packet.worst[lane] = minimum(least, packet.worst[lane])
-        packet.bound[lane] = minimum(where(better, bound * self.shrink, np.inf), packet.bound[lane])
+        position, is_better = start + first_lane(close), bound < best
+        is_close = (least <= loosen(packet.metric, best)) & (position != kept) & ~is_better
+        if rarely(is_close | (close & (close - 1) != 0)):
+            position, is_better = _break_tie(self, packet, lane, start, reduced, close), True
+        self.positions[lane] = where(is_better, position, kept)
+        self.reduced[lane] = minimum(least, best)
+        # A point a hair beyond the radius is dropped in the end, so it justifies no shortcut.
+        if rarely(self.shrink < 1.0) and report(packet.metric, least) <= packet.radii[lane]:
+            bound *= self.shrink
+        packet.bound[lane] = minimum(bound, packet.bound[lane])
 
     def finish(self, packet: Packet, size: int) -> None:
         for lane in range(size):
-            row = packet.rows[lane]
-            if packet.worst_id[lane] == MAX_ID:
-                self.distances[row, 0], self.indices[row, 0] = np.inf, MISSING
-            else:
-                self.distances[row, 0] = self.best[lane]
-                self.indices[row, 0] = index_of(packet.tree, packet.worst_id[lane])
+            row, distance = packet.rows[lane], report(packet.metric, self.reduced[lane])
+            index = index_of(packet.tree, packet.tree.points.ids[self.positions[lane]])
+            is_found = (distance <= packet.radii[lane]) & (self.reduced[lane] < np.inf)
+            self.distances[row, 0] = where(is_found, distance, np.inf)
+            self.indices[row, 0] = where(is_found, index, MISSING)
+
+
+@inline
+def _break_tie(
+    nearest: Nearest, packet: Packet, lane: int, start: int, reduced: Vector, close: int
+) -> int:
+    """The position of the first by (distance, id) of a block's `close` points and the best so far.
+
+    From here on, the search prunes ties with that point too.
+    """
+    metric, ids, kept = packet.metric, packet.tree.points.ids, nearest.positions[lane]
+    least, best = lowest(reduced), nearest.reduced[lane]
+    distance, to_beat = report(metric, least), report(metric, best)
+    tied = close & bits(report(metric, reduced) == distance)
+    found = lowest(where(tied, load(ids, start, BLOCK), MAX_ID))
+    wins = (best == np.inf) | (distance < to_beat) | ((distance == to_beat) & (found < ids[kept]))
+    position = where(wins, start + first_lane(tied & bits(load(ids, start, BLOCK) == found)), kept)
+    packet.worst[lane], packet.worst_id[lane] = minimum(least, best), ids[position]
+    return position
 
 
 @inline

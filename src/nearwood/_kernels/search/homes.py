@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64
 
 from ..._base.types import Array
-from ..compiler.jit import inline, kernel
+from ..compiler.jit import inline, kernel, subroutine
 from ..layout import LANES
 from ..simd import (
     assume,
@@ -18,6 +18,8 @@ from ..simd import (
     store,
     where,
 )
+
+_SAMPLES = 8  # packets
 
 
 @inline
@@ -41,7 +43,7 @@ def descend(planes: Array, queries: Array, lanes: int, reached: Array, small: in
         for lane in each_lane(lanes):
             path = _step(planes, queries, lane, (reached[lane], ends[lane] if small else 0))
             at, end = _step(planes, queries, lane, _step(planes, queries, lane, path))
-            reached[lane], is_done = at, planes[path[0]].right == 0
+            reached[lane], is_done = at, planes[at].right == 0
             if small:
                 ends[lane], is_done = end, end - at <= small
             lanes ^= int64(is_done) << lane
@@ -69,22 +71,38 @@ def order_queries(
 ) -> None:
     """Sort rows of `x`, from `first_row` on, by the run of `2 ** shift` nodes that each falls in.
 
-    Queries that follow one another then find their leaves in the cache. `rows` gets the
-    result, and `runs` and `queries` are scratch space. `tally` holds zeros.
+    Queries that follow one another then find their leaves in the cache. If a sample shows that
+    they do so already, they keep their order. `rows` gets the result, `runs` and `queries` are
+    scratch space, and `tally` holds zeros.
     """
-    assume(queries.shape[1] == LANES)
-    reached, count = stack_array(LANES, np.int64), len(rows)
+    count, jumps = len(rows), 0
+    for sample in range(_SAMPLES if count >= LANES else 0):
+        first = (count - LANES) * sample // _SAMPLES
+        _find_runs(planes, x[first_row + first :], shift, queries, runs[:LANES])
+        for lane in range(1, LANES):
+            jumps += runs[lane] != runs[lane - 1]
+    if 2 * jumps < _SAMPLES * LANES:
+        for at in range(count):
+            rows[at] = first_row + at
+        return
     for first in range(0, count, LANES):
-        size = minimum(LANES, count - first)
-        for axis in range(len(queries)):
-            for lane in range(size):
-                queries[axis, lane] = x[first_row + first + lane, axis]
-        descend(planes, queries, first_lanes(size, LANES), reached, 4 << shift)
-        for lane in range(size):
-            runs[first + lane] = reached[lane] >> shift
-            tally[1 + (reached[lane] >> shift)] += 1
+        _find_runs(planes, x[first_row + first :], shift, queries, runs[first : first + LANES])
+    for run in runs:
+        tally[1 + run] += 1
     for run in range(1, len(tally)):
         tally[run] += tally[run - 1]
     for at in range(count):
         rows[tally[runs[at]]] = first_row + at
         tally[runs[at]] += 1
+
+
+@subroutine
+def _find_runs(planes: Array, x: Array, shift: int, queries: Array, runs: Array) -> None:
+    assume(queries.shape[1] == LANES)
+    reached = stack_array(LANES, np.int64)
+    for lane in range(len(runs)):
+        for axis in range(len(queries)):
+            queries[axis, lane] = x[lane, axis]
+    descend(planes, queries, first_lanes(len(runs), LANES), reached, 4 << shift)
+    for lane in range(len(runs)):
+        runs[lane] = reached[lane] >> shift

@@ -3,12 +3,13 @@
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numba import int64
 
 from ..._base.types import MAX_COORDINATE, MAX_ID, Array
 from ..compiler.jit import inline, method
 from ..layout import LANES, Tree, coordinate
 from ..simd import Vector, minimum, prefetch, rarely, splat, store
-from .conditions import ALL_POINTS, Condition, passing
+from .conditions import Condition, passing
 from .distances import Metric, measure
 from .views import BlockView, FarView, NearView
 
@@ -77,6 +78,12 @@ def finish(collector: Collector, packet: Packet, size: int) -> None:
 
 
 @method
+def is_full(collector: Collector) -> bool:
+    """Whether the traversal should return before it takes on another packet."""
+    return False
+
+
+@method
 def takes_repeats(collector: Collector) -> bool:
     """Whether it does no harm to meet a point twice. Blocks then run on past a leaf's end."""
     return False
@@ -86,6 +93,24 @@ def takes_repeats(collector: Collector) -> bool:
 def takes_estimates(collector: Collector) -> bool:
     """Whether lower bounds will do in place of distances, because it measures its choice again."""
     return False
+
+
+def kind_of_tree(tree: Tree, metric: Metric, *_: Any) -> Any:
+    """A key for `typed_by`. Every other array is contiguous, and has the dtype of its role."""
+    points = tree.points
+    return (
+        type(points),
+        points.coords.itemsize,
+        points.coords.flags.num,
+        type(metric),
+        metric.period is None,
+    )
+
+
+def kind_of_search(
+    tree: Tree, metric: Metric, condition: Condition, collector: Collector, *_: Any
+) -> Any:
+    return kind_of_tree(tree, metric), type(condition), type(collector)
 
 
 @inline
@@ -124,26 +149,37 @@ def packet_of(
 @inline
 def fill(packet: Packet, batch: Batch, size: int) -> bool:
     """Put `size` queries in a packet's lanes. Tell whether all their coordinates are usable."""
-    queries, is_usable = packet.queries, True
+    is_usable = True
     for limits in (packet.radii, packet.bound, packet.slack):
         store(limits, 0, splat(0.0, LANES))
     store(packet.worst, 0, splat(np.inf, LANES))
     store(packet.worst_id, 0, splat(MAX_ID, LANES))
     for lane in range(size):
-        row = turn = packet.turn + lane
-        if len(batch.rows):
-            row = batch.rows[turn]
-        packet.rows[lane] = row
+        turn = packet.turn + lane
+        packet.rows[lane] = row = row_of(batch, turn)
         packet.radii[lane] = batch.radii[minimum(row, len(batch.radii) - 1)]
-        if packet.condition.relation != ALL_POINTS:
-            for axis in range(len(queries)):
-                queries[axis, lane] = coordinate(packet.tree.points, axis, turn)
-            continue
-        if turn + LANES < len(batch.rows):
+        if turn + LANES < minimum(len(batch.rows), len(batch.queries)):
             prefetch(batch.queries, (batch.rows[turn + LANES], 0))
+        is_usable &= read_query(packet.tree, batch, turn, row, packet.queries, lane)
+    return is_usable
+
+
+@inline
+def row_of(batch: Batch, turn: int) -> int:
+    return int64(batch.rows[turn]) if len(batch.rows) else turn
+
+
+@inline
+def read_query(tree: Tree, batch: Batch, turn: int, row: int, queries: Array, lane: int) -> bool:
+    """Copy a query into a lane of `queries`, and tell whether its coordinates are usable."""
+    is_usable = True
+    if len(batch.queries):
         for axis in range(len(queries)):
             queries[axis, lane] = batch.queries[row, axis]
             is_usable &= abs(batch.queries[row, axis]) <= MAX_COORDINATE
+    else:
+        for axis in range(len(queries)):
+            queries[axis, lane] = coordinate(tree.points, axis, turn)
     return is_usable
 
 

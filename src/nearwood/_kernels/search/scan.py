@@ -39,12 +39,12 @@ from .packet import (
     counting,
     fill,
     finish,
+    kind_of_search,
     packet_of,
     review,
     takes_estimates,
     to_block,
 )
-from .traverse import kind_of_search
 
 _UNIT = 32_000.0  # a direction's length: rounded, it fits int16, and a dot product fits int32
 _ROUNDER = 1.5 * 2.0**52

@@ -10,7 +10,7 @@ One query alone would wait on memory and on mispredicted branches. So the lanes 
 rounds: each opens one fan, the leaves that they find go on one list, and that list is measured.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64
@@ -54,6 +54,8 @@ from .packet import (
     counting,
     fill,
     finish,
+    is_full,
+    kind_of_search,
     packet_of,
     review,
     takes_repeats,
@@ -87,15 +89,6 @@ class _Lanes(NamedTuple):
     owners: Array  # ... and the lane that wants each
 
 
-def kind_of_search(
-    tree: Tree, metric: Metric, condition: Condition, collector: Collector, *_: Any
-) -> Any:
-    """Every other array is contiguous and has the one dtype that its role calls for."""
-    coords = tree.points.coords
-    storage = type(tree.points), coords.itemsize, coords.flags.num
-    return storage, type(metric), metric.period is None, type(condition), type(collector)
-
-
 @typed_by(kind_of_search)
 @kernel
 def search(
@@ -126,6 +119,8 @@ def search(
         work += _walk(collector, packet, scratch, size, patience)
         finish(collector, packet, size)
         turn += size
+        if is_full(collector):
+            break
     return turn, work
 
 

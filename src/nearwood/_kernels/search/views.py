@@ -136,7 +136,8 @@ class FarSide(NamedTuple):
 @by_type
 def offset(side: Span, x: Vector) -> Vector:
     """How far `x` is from a span, with either sign."""
-    return side.instance_class.offset if _is_box(side) else lambda side, x: side - x
+    # The point comes second, which is the operand that x86 can take straight from memory.
+    return side.instance_class.offset if _is_box(side) else lambda side, x: x - side
 
 
 @by_type

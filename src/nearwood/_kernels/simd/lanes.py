@@ -8,7 +8,19 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
-from .vector import I1, I32, I64, VectorType, call, call_llvm, choose, coerce, common_type, shuffle
+from .vector import (
+    I1,
+    I32,
+    I64,
+    REGISTER_BITS,
+    VectorType,
+    call,
+    call_llvm,
+    choose,
+    coerce,
+    common_type,
+    shuffle,
+)
 
 
 def _like(operand: Any, dtype: Any) -> Any:
@@ -77,6 +89,16 @@ def high_words(_: Any, vector: Any) -> Any:
     return _like(vector, types.int32)(vector), emit
 
 
+def _flags_of(context: Any, builder: Any, lane_set: Any, vector: VectorType) -> Any:
+    """Without mask registers, LLVM may spread a set one bit at a time. Test them together."""
+    if REGISTER_BITS == 512:
+        return booleans_of(builder, lane_set, vector.lanes)
+    words = VectorType(types.Integer.from_bitwidth(vector.dtype.bitwidth, False), vector.lanes)
+    masks = context.get_value_type(words)([1 << lane for lane in range(vector.lanes)])
+    tested = builder.and_(coerce(context, builder, lane_set, types.int64, words), masks)
+    return builder.icmp_unsigned("!=", tested, masks.type(None))
+
+
 @intrinsic
 def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Choose lane by lane, without a branch, by booleans or by a set of lanes."""
@@ -87,7 +109,7 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         flags = values[0]
         if isinstance(condition, types.Integer):
-            flags = booleans_of(builder, flags, result.lanes)
+            flags = _flags_of(context, builder, flags, result)
         choice = builder.select(flags, *_operands(context, builder, signature, values, skip=1))
         choice.set_metadata("unpredictable", builder.module.add_metadata([]))
         return choice
@@ -106,17 +128,19 @@ def _extreme(symbol: str) -> Any:
     return extreme
 
 
-def _reduction(combine: Any) -> Any:
+def _reduction(combine: Any, lanes: int = 1) -> Any:
+    """Combine the halves of a vector until a scalar is left, or a vector of so many lanes."""
+
     @intrinsic
     def reduce(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             (rest,) = values
-            while (half := rest.type.count // 2) > 0:
+            while (half := rest.type.count // 2) >= lanes:
                 halves = (shuffle(builder, rest, range(at, at + half)) for at in (0, half))
                 rest = combine(builder, *halves)
-            return builder.extract_element(rest, I32(0))
+            return builder.extract_element(rest, I32(0)) if lanes == 1 else rest
 
-        return vector.dtype(vector), emit
+        return (vector.dtype if lanes == 1 else VectorType(vector.dtype, lanes))(vector), emit
 
     return reduce
 
@@ -124,6 +148,8 @@ def _reduction(combine: Any) -> Any:
 minimum, maximum = _extreme("<"), _extreme(">")
 lowest = _reduction(lambda builder, *halves: choose(builder, "<", *halves))
 highest = _reduction(lambda builder, *halves: choose(builder, ">", *halves))
+lowest_eight = _reduction(lambda builder, *halves: choose(builder, "<", *halves), 8)
+highest_eight = _reduction(lambda builder, *halves: choose(builder, ">", *halves), 8)
 total = _reduction(lambda builder, *halves: builder.fadd(*halves))
 
 

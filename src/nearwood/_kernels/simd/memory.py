@@ -6,7 +6,7 @@ contiguous. With `NUMBA_BOUNDSCHECK=1` every lane of every access is checked.
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -17,6 +17,7 @@ from .vector import (
     I8,
     I32,
     I64,
+    REGISTER_BITS,
     VectorType,
     call,
     call_llvm,
@@ -24,6 +25,16 @@ from .vector import (
     compare,
     compiles_for,
     shuffle,
+)
+
+_PERMUTE = (
+    "llvm.aarch64.neon.tbl1.v16i8"
+    if binding.get_process_triple().startswith(("aarch64", "arm64"))
+    else "llvm.x86.avx2.permd"
+    if REGISTER_BITS == 256
+    else "llvm.x86.ssse3.pshuf.b.128"
+    if compiles_for("ssse3")
+    else None
 )
 
 
@@ -106,9 +117,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 @intrinsic
 def append(_: Any, array: Any, index: Any, vector: Any, lane_set: Any) -> Any:
     """Store the chosen lanes side by side. Up to a whole vector after `index` is overwritten."""
-    wide = compiles_for("avx512f")
-    piece_lanes = min(vector.lanes, (512 if wide else 256) // vector.dtype.bitwidth)
-    pack = _pack_by_instruction if wide else _pack_by_table
+    piece_lanes = min(vector.lanes, REGISTER_BITS // vector.dtype.bitwidth)
+    pack = _pack_by_instruction if REGISTER_BITS == 512 else _pack_by_table
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         for first in range(0, vector.lanes, piece_lanes):
@@ -128,24 +138,22 @@ def _pack_by_instruction(builder: Any, piece: Any, chosen: Any) -> Any:
 
 
 def _pack_by_table(builder: Any, piece: Any, chosen: Any) -> Any:
-    """Permute eight 32-bit words by a row of a table."""
-    lanes, words = piece.type.count, ir.VectorType(I32, 8)
+    """Permute a register by a row of a table: its words with AVX2, and else its bytes."""
+    lanes, units = piece.type.count, ir.VectorType(*(I32, 8) if REGISTER_BITS == 256 else (I8, 16))
     orders = [
-        sorted(range(8), key=lambda word: not subset >> (word * lanes // 8) & 1)
+        sorted(range(units.count), key=lambda unit: not subset >> (unit * lanes // units.count) & 1)
         for subset in range(2**lanes)
     ]
     name = f"nearwood.pack{lanes}"
-    rows = ir.ArrayType(words, len(orders))([words(order) for order in orders])
+    rows = ir.ArrayType(units, len(orders))([units(order) for order in orders])
     table = builder.module.globals.get(name) or cgutils.global_constant(builder, name, rows)
     order = builder.load(builder.gep(table, [I64(0), chosen]))
-    source, result = builder.bitcast(piece, words), words(None)
-    if compiles_for("avx2"):
-        return builder.bitcast(
-            call(builder, "llvm.x86.avx2.permd", words, [source, order]), piece.type
-        )
-    for word in map(I32, range(8)):
-        picked = builder.extract_element(source, builder.extract_element(order, word))
-        result = builder.insert_element(result, picked, word)
+    source, result = builder.bitcast(piece, units), units(None)
+    if _PERMUTE:
+        return builder.bitcast(call(builder, _PERMUTE, units, [source, order]), piece.type)
+    for unit in map(I32, range(units.count)):
+        picked = builder.extract_element(source, builder.extract_element(order, unit))
+        result = builder.insert_element(result, picked, unit)
     return builder.bitcast(result, piece.type)
 
 
