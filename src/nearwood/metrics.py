@@ -323,11 +323,16 @@ class Cosine(Metric):
         self._compile(distances.HalfChord())
 
     def embed(self, rows: Array, name: str) -> Array:
-        largest = np.abs(rows).max(axis=1, keepdims=True)
-        inputs.refuse_rows(largest == 0, name, "is a zero vector, which has no cosine distance")
-        scaled = np.divide(rows, largest, dtype=np.float64, order="C")
-        scaled /= np.sqrt(np.square(scaled).sum(axis=1, keepdims=True))
-        return scaled
+        return unit_vectors(rows, name)[0]
+
+
+def unit_vectors(rows: Array, name: str) -> tuple[Array, Array]:
+    """Rows scaled to length 1, and the two numbers by which each was divided in turn."""
+    largest = np.abs(rows).max(axis=1, keepdims=True)
+    inputs.refuse_rows(largest == 0, name, "is a zero vector, which has no cosine distance")
+    scaled = np.divide(rows, largest, dtype=np.float64, order="C")
+    scaled /= (lengths := np.sqrt(np.square(scaled).sum(axis=1, keepdims=True)))
+    return scaled, np.array([largest[:, 0], lengths[:, 0]])
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A tree over a fixed set of points: what one build makes. It knows them by id, 0 to n - 1."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,8 +11,8 @@ from .._base.types import Array
 from .._kernels.build import steps as kernels
 from .._kernels.build.fans import restore_nodes
 from .._kernels.build.split import Median, Midpoint
-from .._kernels.layout import BLOCK, NODE, BorrowedPoints, Points
-from ..metrics import Metric
+from .._kernels.layout import BLOCK, NODE, BorrowedPoints, Points, UnitRows
+from ..metrics import Cosine, Metric, unit_vectors
 from . import building
 
 Derived = TypeVar("Derived")
@@ -19,6 +20,7 @@ Derived = TypeVar("Derived")
 SPLITS = ("midpoint", "cycle", "variance")
 BUCKET = BLOCK
 
+_SHORT_ROW, _FEW_COORDINATES = 48, 2**20
 _NO_AXES = np.empty(0, np.int32)
 
 
@@ -51,7 +53,8 @@ class StaticTree:
         axes: Array,
         originals: Array | None,
     ) -> None:
-        self.count, self.points, self.axes, self.originals = count, points, axes, originals
+        self.count, self.axes, self.originals = count, axes, originals
+        self.points: Any = points
         self.planes, self.fans, self.copies = building.fans_of(nodes, boxes)
         self.box = boxes[0].copy()
         self._derived: dict[Any, Any] = {}
@@ -97,9 +100,20 @@ class StaticTree:
             return self.originals if ids is None else self.originals[ids]
         return self.embedded_rows() if ids is None else self.points.coords.T[self.positions(ids)]
 
-    def columns(self, count: int) -> Array:
-        """The coordinates that searches use, of the first positions, as `[axis, position]`."""
-        return self.points.coords[:, :count]
+    def in_columns(self) -> Points:
+        """The points with a `coords[axis, position]` of their own, made now if they lack one."""
+        return _columns(self) if isinstance(self.points, UnitRows) else self.points
+
+    def compact(self, metric: Metric) -> "StaticTree":
+        """Drop the unit vectors of long float32 rows, which take twice the room of the rows."""
+        rows = self.originals
+        if not isinstance(metric, Cosine) or rows is None or rows.itemsize == 8:
+            return self
+        if rows.shape[1] > _SHORT_ROW and rows.size >= _FEW_COORDINATES:
+            divisors = np.ones((2, len(self.points.ids)))
+            divisors[:, : self.count] = unit_vectors(rows, "points")[1][:, self.ids]
+            self.points = UnitRows(rows.T, self.points.ids, divisors)
+        return self
 
     def embedded_rows(self) -> Array:
         """A copy of the coordinates that searches use, in order of id."""
@@ -123,6 +137,14 @@ def restored_nodes(tree: StaticTree) -> Array:
     return nodes
 
 
+def _columns(tree: StaticTree) -> Points:
+    columns = np.empty((tree.axis_count, len(tree.points.ids)))
+    copy = functools.partial(kernels.copy_blocks, tree.points, columns)
+    threads.spread(copy, 0, tree.count, BLOCK * (1 + 2**17 // tree.axis_count), 1)
+    columns[:, tree.count :] = 0
+    return Points(columns, tree.points.ids)
+
+
 def _positions(tree: StaticTree) -> Array:
     positions = np.empty(tree.count, np.int32)
     positions[tree.ids] = np.arange(tree.count, dtype=np.int32)
@@ -144,7 +166,8 @@ def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
     points, pieces = building.copy_and_divide(rule, rows, workers)
     nodes, boxes = building.fit_boxes(points, pieces, workers)
     del pieces
-    return StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
+    built = StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
+    return built if originals is None else built.compact(plan.metric)
 
 
 def build_in_place(

@@ -86,6 +86,26 @@ class ChosenPoints(Points):
         return 0
 
 
+class UnitRows(NamedTuple):
+    """`ChosenPoints` that are scaled to length 1 as they are read, which saves a copy of them."""
+
+    coords: Array
+    ids: Array
+    divisors: Array  # [step, position]: those of `metrics.unit_vectors`
+
+    def block(self, axis: int, start: int) -> Vector:
+        raw = cast(gather(self.coords, (axis,), load(self.ids, start, BLOCK)), np.float64)
+        return raw / load(self.divisors, (0, start), BLOCK) / load(self.divisors, (1, start), BLOCK)
+
+    def picked(self, axis: int, positions: Vector) -> Vector:
+        raw = cast(gather(self.coords, (axis,), gather(self.ids, (), positions)), np.float64)
+        return raw / gather(self.divisors, (0,), positions) / gather(self.divisors, (1,), positions)
+
+    def coordinate(self, axis: int, position: int) -> float:
+        raw = np.float64(self.coords[axis, self.ids[position]])
+        return raw / self.divisors[0, position] / self.divisors[1, position]
+
+
 @method
 def coordinate(points: Points, axis: int, position: int) -> Any:
     """One coordinate of one point, as float64."""

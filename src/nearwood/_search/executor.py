@@ -11,7 +11,8 @@ from .._base import inputs, threads
 from .._base.types import MAX_ID, MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
-from .._kernels.layout import LANES, Tree
+from .._index.static import StaticTree
+from .._kernels.layout import LANES, Tree, UnitRows
 from .._kernels.search import homes, traverse
 from .._kernels.search.conditions import ALL_POINTS, Condition
 from .._kernels.search.packet import Batch, Collector
@@ -124,6 +125,8 @@ class Search:
                 arguments = self.metric, condition, collect, harvest, self.batch
                 scanning.run(segment, *arguments, range(turn, stop), self.k, workers)
                 return
+        if type(tree.points) is UnitRows:  # too slow to read for more than a trial
+            tree = tree._replace(points=segment.static.derived(StaticTree.in_columns))
         if not piece:
             is_brief = stop - turn <= 1 or axes * tree.size <= _FEW_COORDINATES
             if is_brief and (workers == 1 or stop - turn <= LANES):

@@ -85,11 +85,12 @@ def _join(
 ) -> tuple[Segment, Search]:
     """Our points as queries. Their rows are their positions, so results are written in order."""
     asking, metric = ours.whole(workers), ours.plan.metric.compiled
-    x = asking.static.columns(0 if theirs is None else ours.size).T
     if theirs is None:
+        x = np.empty((0, asking.static.axis_count))
         return asking, Search([asking], metric, x, r, workers).for_own_points(
             LATER_POINTS, IN_ORDER
         )
+    x = asking.static.in_columns().coords[:, : ours.size].T
     return asking, Search([theirs.whole(workers)], metric, x, r, workers, is_ordered=True)
 
 

@@ -20,9 +20,9 @@ from .workspace import Workspace
 
 FEWEST_AXES = 7
 
-_FEWEST_PRODUCTS = 2**20  # a smaller job is over before a trial would be
-_FEW_QUERIES = 64  # for these, a trial would cost nearly as much as the search ...
-_CALLS_PER_TRIAL = 64  # ... so its verdict serves this many calls
+_FEWEST_PRODUCTS = 2**18  # a smaller job is over before a trial would be
+_QUERIES_PER_TRIAL = 512  # for fewer, a trial would be much of the work, so its verdict is kept
+_SAMPLE = 255
 _CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
 _MOST_PER_GROUP = 512
@@ -50,9 +50,9 @@ def is_quicker(
         return False
     kind = k, float(batch.radii[0])
     last_kind, verdict, uses = segment.remembered.get(is_quicker, (None, False, 0))
-    if count >= _FEW_QUERIES or kind != last_kind or not uses:
-        verdict, uses = _wins_trial(segment, trial, collect, batch, count, k), _CALLS_PER_TRIAL
-    segment.remembered[is_quicker] = kind, verdict, uses - 1
+    if kind != last_kind or uses < count:
+        verdict, uses = _wins_trial(segment, trial, collect, batch, count, k), _QUERIES_PER_TRIAL
+    segment.remembered[is_quicker] = kind, verdict, uses - count
     return verdict
 
 
@@ -129,8 +129,9 @@ def _by_rows(tree: StaticTree) -> Points:
 
 
 def _sketch(tree: StaticTree, workers: int) -> scan.Sketch:
-    sample = tree.points.coords[:, : tree.count : 1 + tree.count // 255]
-    centre = np.median(sample.astype(np.float64), axis=1)  # an outlier would drag a mean away
+    sample = np.empty((tree.axis_count, min(tree.count, _SAMPLE)))
+    scan.sample_points(tree.points, tree.count, sample)
+    centre = np.median(sample, axis=1)  # an outlier would drag a mean away
     sketch = _empty_sketch(centre, -(-tree.count // BLOCK))
     draw = functools.partial(scan.sketch_blocks, tree.points, sketch)
     threads.spread(draw, 0, len(sketch.directions), 1 + 2**15 // len(centre), workers)
@@ -139,4 +140,5 @@ def _sketch(tree: StaticTree, workers: int) -> scan.Sketch:
 
 def _empty_sketch(centre: Array, blocks: int) -> scan.Sketch:
     directions = aligned_empty(blocks * -(-len(centre) // 2) * BLOCK, np.int32)
-    return scan.Sketch(centre, directions.reshape(blocks, -1, BLOCK), np.empty(blocks * BLOCK))
+    lengths, whole = np.empty(blocks * BLOCK), np.empty(blocks, np.int64)
+    return scan.Sketch(centre, directions.reshape(blocks, -1, BLOCK), lengths, whole)

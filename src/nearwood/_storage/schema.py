@@ -94,10 +94,11 @@ def _describe_metric(metric: metrics.Metric) -> Description | metrics.Metric:
 
 def _arrays_of(segment: Segment) -> Arrays:
     built = segment.static
-    nodes, boxes = building.fit_boxes(built.points, [static.restored_nodes(built)], 1)
+    points = built.in_columns()
+    nodes, boxes = building.fit_boxes(points, [static.restored_nodes(built)], 1)
     arrays = {
-        "coords": built.points.coords,
-        "ids": built.points.ids,
+        "coords": points.coords,
+        "ids": points.ids,
         "nodes": _as_records(nodes, _NODE).view("<i8").reshape(len(nodes), -1),
         "boxes": boxes,
         "indices": segment.tree.indices,

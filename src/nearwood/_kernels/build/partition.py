@@ -3,22 +3,10 @@
 import numpy as np
 from numba import int64
 
-from ..compiler.jit import inline
-from ..compiler.jit import subroutine
-from ..layout import BLOCK
 from ..._base.types import Array
-from ..layout import Points
-from ..layout import block
-from ..layout import coordinate
-from ..layout import moving_axes
-from ..simd import append
-from ..simd import bits
-from ..simd import first_lanes
-from ..simd import lane_count
-from ..simd import lane_numbers
-from ..simd import load
-from ..simd import minimum
-from ..simd import stack_array
+from ..compiler.jit import inline, subroutine
+from ..layout import BLOCK, Points, block, coordinate, moving_axes
+from ..simd import append, bits, first_lanes, lane_count, lane_numbers, load, minimum, stack_array
 
 _BATCH = 512
 _ROOM = _BATCH + 2 * BLOCK

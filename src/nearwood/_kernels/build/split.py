@@ -5,32 +5,22 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from ..compiler.jit import inline
-from ..compiler.jit import method
-from ..compiler.jit import subroutine
-from ..layout import BLOCK
 from ..._base.types import Array
-from ..layout import Points
-from ..layout import block
-from ..layout import coordinate
-from .partition import partition
-from .partition import select
-from ..simd import highest_eight, lowest_eight
-from ..simd import first_lanes
-from ..simd import highest_eight, lowest_eight
-from ..simd import highest
-from ..simd import highest_eight, lowest_eight
-from ..simd import lowest
-from ..simd import highest_eight, lowest_eight
-from ..simd import maximum
-from ..simd import highest_eight, lowest_eight
-from ..simd import minimum
-from ..simd import highest_eight, lowest_eight
-from ..simd import splat
-from ..simd import highest_eight, lowest_eight
-from ..simd import total
-from ..simd import highest_eight, lowest_eight
-from ..simd import where
+from ..compiler.jit import inline, method, subroutine
+from ..layout import BLOCK, Points, block, coordinate
+from ..simd import (
+    first_lanes,
+    highest,
+    highest_eight,
+    lowest,
+    lowest_eight,
+    maximum,
+    minimum,
+    splat,
+    total,
+    where,
+)
+from .partition import partition, select
 
 Split = tuple[int, float, int]  # the axis, the cut, and the right child's first position
 

@@ -3,25 +3,11 @@
 import numpy as np
 from numba import int64
 
+from ..._base.types import MAX_COORDINATE, MAX_ID, Array
 from ..compiler.jit import kernel
-from ..layout import BLOCK
-from ..._base.types import MAX_COORDINATE
-from ..layout import MAX_DEPTH
-from ..._base.types import MAX_ID
-from ..._base.types import Array
-from ..layout import Points
-from ..simd import first_lanes
-from ..simd import load
-from ..simd import lowest
-from ..simd import maximum
-from ..simd import minimum
-from ..simd import stack_array
-from ..simd import where
-from .split import Median
-from .split import Midpoint
-from .split import extent
-from .split import finish_leaf
-from .split import split
+from ..layout import BLOCK, MAX_DEPTH, Points, block
+from ..simd import first_lanes, load, lowest, maximum, minimum, stack_array, store, where
+from .split import Median, Midpoint, extent, finish_leaf, split
 
 _TILE = 1024  # coordinates transposed at a time, so that their rows stay in the cache
 
@@ -54,6 +40,15 @@ def copy_columns(points: Points, rows: Array, start: int, end: int) -> None:
         for axis in range(rows.shape[1]):
             for position in range(first, minimum(first + 16, end)):
                 rows[points.ids[position], axis] = points.coords[axis, position]
+
+
+@kernel
+def copy_blocks(points: Points, columns: Array, start: int, end: int) -> int:
+    """Copy any kind of points into padded float64 columns, in whole blocks."""
+    for first in range(start, end, BLOCK):
+        for axis in range(len(columns)):
+            store(columns, (axis, first), block(points, axis, first))
+    return end
 
 
 @kernel

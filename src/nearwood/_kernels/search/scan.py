@@ -12,7 +12,7 @@ import numpy as np
 
 from ..._base.types import Array
 from ..compiler.jit import inline, kernel, typed_by
-from ..layout import BLOCK, LANES, Points, Tree, block
+from ..layout import BLOCK, LANES, Points, Tree, block, coordinate
 from ..simd import (
     PRODUCT_ROWS,
     bits,
@@ -59,6 +59,7 @@ class Sketch(NamedTuple):
     centre: Array
     directions: Array  # [block, pair of axes, point in the block], two int16 in each int32
     lengths: Array  # by position, in whole blocks
+    whole: Array  # by block: the points whose coordinates are all whole numbers, as bits
 
 
 class Packets(NamedTuple):
@@ -77,12 +78,22 @@ def sketch_blocks(points: Points, sketch: Sketch, first: int, stop: int) -> int:
     return stop
 
 
+@kernel
+def sample_points(points: Points, count: int, sample: Array) -> None:
+    """Fill the columns of `sample` with evenly spaced points."""
+    for at in range(sample.shape[1]):
+        for axis in range(len(sample)):
+            sample[axis, at] = coordinate(points, axis, at * count // sample.shape[1])
+
+
 @inline
 def _sketch_block(points: Points, start: int, sketch: Sketch, number: int) -> None:
-    centre, square = sketch.centre, splat(0.0, BLOCK)
+    centre, square, whole = sketch.centre, splat(0.0, BLOCK), -1
     for axis in range(len(centre)):
-        offset = block(points, axis, start) - centre[axis]
-        square += offset * offset
+        x = block(points, axis, start)
+        square += (x - centre[axis]) * (x - centre[axis])
+        whole &= bits(abs(x) + _ROUNDER - _ROUNDER == abs(x))
+    sketch.whole[number] = whole
     length = sqrt(square)
     store(sketch.lengths, number * BLOCK, length)
     scale, word = where(length > _SHORTEST, _UNIT / length, 0.0), splat(np.int32(0), BLOCK)
@@ -151,6 +162,11 @@ def scan(
                     reduced, is_changed = maximum(least, 0.0), True
                     if not takes_estimates(collector):
                         reduced = to_block(packet, lane, start)
+                    elif packets.sketch.whole[number] >> lane & 1:
+                        # Between whole coordinates, the square is whole too. Rounding then makes
+                        # the bound exact, so that the many ties of one-hot data can lose by id.
+                        rounded = reduced + _ROUNDER - _ROUNDER
+                        reduced = where(sketch.whole[start // BLOCK], rounded, reduced)
                     collect(collector, packet, lane, start, reduced, live)
             if is_changed:
                 review(collector, packet)

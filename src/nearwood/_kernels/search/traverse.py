@@ -162,7 +162,7 @@ def _list_homes(packet: Packet, lanes: _Lanes, size: int) -> int:
 
 @inline
 def _fetch_ahead(packet: Packet, lanes: _Lanes, listed: int, opening: int) -> None:
-    (coords, ids), fans = packet.tree.points, packet.tree.fans
+    coords, ids, fans = packet.tree.points.coords, packet.tree.points.ids, packet.tree.fans
     if len(coords) * len(ids) < _CACHED_COORDINATES or len(coords) > 4:
         return
     for at in range(listed):
