@@ -56,7 +56,7 @@ class KDTree:
     split : {"midpoint", "cycle", "variance"}
         The tuned tree, or a textbook one with a median point in each node.
     leaf_size : int, optional
-        The most points in a leaf: by default 64, and 1 in a textbook tree.
+        The most points in a leaf: by default 32, and 1 in a textbook tree.
     in_place : bool
         Keep the points in the caller's array, whose rows are reordered together with `values`.
     workers : int, optional

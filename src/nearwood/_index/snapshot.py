@@ -36,9 +36,6 @@ class Snapshot:
         self._overhead = 0
         self._derived: dict[Any, Any] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_derived": {}}
-
     def derived(self, make: Callable[["Snapshot"], Derived]) -> Derived:
         """`make(self)`, computed on first use and kept."""
         if make not in self._derived:

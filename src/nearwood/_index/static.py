@@ -65,9 +65,6 @@ class StaticTree:
             self._derived[make] = make(self, *arguments)
         return self._derived[make]
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_derived": {}}
-
     @property
     def ids(self) -> Array:
         """The id at each position."""

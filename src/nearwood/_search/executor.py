@@ -125,7 +125,7 @@ class Search:
                 arguments = self.metric, condition, collect, harvest, self.batch
                 scanning.run(segment, *arguments, range(turn, stop), self.k, workers)
                 return
-        if type(tree.points) is UnitRows:  # too slow to read for more than a trial
+        if type(segment.static.points) is UnitRows:  # too slow to read for more than a trial
             tree = tree._replace(points=segment.static.derived(StaticTree.in_columns))
         if not piece:
             is_brief = stop - turn <= 1 or axes * tree.size <= _FEW_COORDINATES

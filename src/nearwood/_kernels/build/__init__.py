@@ -1,0 +1,1 @@
+"""Building a tree: split rules, the partition under them, and the steps that use both."""
