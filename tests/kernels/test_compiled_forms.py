@@ -9,7 +9,7 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 
 TESTS = Path(__file__).parents[1] / "search"
-FILES = [str(TESTS / f"test_{name}.py") for name in ("nearest", "within", "scan")]
+FILES = [str(TESTS / f"test_{name}.py") for name in ("nearest", "within", "scan", "selection")]
 OTHER_METRICS = (
     "not (manhattan or chebyshev or minkowski or cosine or geographic or periodic or sky)"
 )
@@ -35,6 +35,11 @@ def test_bounds_checks_see_vector_accesses():
         "distances.measure_pairs(distances.Manhattan(), short, points, np.zeros(32))"
     )
     assert "IndexError" in run(["-c", script], NUMBA_BOUNDSCHECK="1")[1]
+
+
+def test_every_kernel_runs_under_bounds_checks():
+    script = str(Path(__file__).with_name("every_kernel.py"))
+    assert run([script], NUMBA_BOUNDSCHECK="1") == (0, "not reached: []\n")
 
 
 @pytest.mark.parametrize(

@@ -10,27 +10,12 @@ import pytest
 from nearwood import KDTree, Neighbors
 from nearwood._base import memory
 from nearwood._kernels.collect.nearest_k import NearestK
-from nearwood._kernels.search import traverse
 from nearwood._kernels.search.conditions import ALL_POINTS
 from nearwood._kernels.search.distances import Euclidean
 from nearwood._kernels.search.packet import Batch
 from nearwood._learn import predictions
 from nearwood._search import executor
 from nearwood._search.eligibility import UNRESTRICTED
-
-
-@pytest.fixture
-def work(monkeypatch):
-    """The blocks and boxes that each call of the search kernel measured: cost, without a clock."""
-    done, search = [], traverse.search
-
-    def record(*arguments):
-        turn, measured = search(*arguments)
-        done.append(measured)
-        return turn, measured
-
-    monkeypatch.setattr(traverse, "search", record)
-    return done
 
 
 @pytest.mark.parametrize("metric", oracle.METRICS)

@@ -1,5 +1,7 @@
 """High dimensions, where a scan of all points takes over from the tree."""
 
+import tracemalloc
+
 import numpy as np
 import oracle
 import pytest
@@ -98,3 +100,53 @@ def test_a_few_wide_axes_are_found_among_many(in_place, scans, rng, tmp_path):
     expected = oracle.nearest(oracle.norms(points[:20], given), 3)
     oracle.assert_same(nearwood.load(tmp_path / "tree").query(points[:20], 3), expected)
     assert scans == []
+
+
+@pytest.mark.parametrize("kind", ["one-hot", "binary", "scaled", "huge"])
+@pytest.mark.parametrize("k", [1, 10, 200])
+def test_the_scan_settles_its_own_ties(kind, k, work, monkeypatch, rng):
+    both = np.eye(20)[rng.integers(20, size=(3040, 2))].reshape(-1, 40)
+    if kind != "one-hot":
+        both = rng.integers(2, size=both.shape) * {"scaled": 0.3, "huge": 0.5}.get(kind, 1)
+    both = both - (2**51 + 1) * (kind == "huge")
+    monkeypatch.setattr(scanning, "is_quicker", lambda *_: True)
+    found = KDTree(both[40:]).query(both[:40], k)
+    oracle.assert_same(found, oracle.nearest(oracle.norms(both[:40], both[40:]), k))
+    assert work == []
+
+
+def test_one_query_is_scanned_as_sixteen_are(scans, work, rng):
+    points, x = rng.normal(size=(6000, 100)), rng.normal(size=(16, 100))
+    tree, expected = KDTree(points), oracle.nearest(oracle.norms(x, points), 4)
+    for count in (16, 15, 1):
+        oracle.assert_same(tree.query(x[:count], 4), [part[:count] for part in expected])
+    assert len(scans) == 3
+    assert sum(work) < 1000  # one short trial served them all
+
+
+def test_long_float32_rows_are_kept_once_under_the_cosine_metric(scans, rng, tmp_path):
+    points = rng.normal(size=(4000, 384)).astype(np.float32)
+    x = rng.normal(size=(8, 384))
+    KDTree(points, metric="cosine").query(x, 3)  # so that compiling is not counted
+    tracemalloc.start()
+    tree = KDTree(points, metric="cosine")
+    found = tree.query(x, 3)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 2.5 * points.nbytes
+    distances = oracle.scan(tree, x)
+    oracle.assert_same(found, oracle.nearest(distances, 3))
+    oracle.assert_matches(tree.query_radius(x, 0.9), distances <= 0.9, tree.indices, distances)
+    tree.save(tmp_path / "tree")
+    oracle.assert_same(nearwood.load(tmp_path / "tree").query(x, 3), found)
+    assert len(scans) >= 3
+
+
+def test_long_cosine_rows_that_prune_go_by_the_tree(scans, rng):
+    points = (rng.random((20_000, 3)) @ rng.normal(size=(3, 64))).astype(np.float32)
+    tree = KDTree(points, metric="cosine")
+    distances = oracle.scan(tree, points[:10])
+    oracle.assert_same(tree.query(points[:10], 3), oracle.nearest(distances, 3))
+    assert scans == []
+    i, j, _ = tree.pairs(0.0, KDTree(points[:50], metric="cosine"))
+    assert sorted(i) == sorted(j) == list(range(50))

@@ -1,0 +1,49 @@
+"""Call every kernel on awkward sizes, and print the names of those that were not reached."""
+
+import gc
+import importlib
+import pkgutil
+import tempfile
+from pathlib import Path
+
+import dask
+import numpy as np
+
+import nearwood
+from nearwood import KDTree, _kernels
+from nearwood.distributed import DistributedKDTree
+
+rng = np.random.default_rng(0)
+
+for count in (1, 31, 33, 1025):
+    points, x = rng.integers(4, size=(count, 3)) / 3, rng.random((70, 3))
+    for options in ({}, {"split": "variance"}, {"leaf_size": 100}):
+        tree = KDTree(points, np.arange(count) % 3, **options)
+        tree.metric(x, x)
+        tree.classify(x)
+        tree.query(x, 40, allowed=np.arange(count) % 2 == 0)
+        tree.query_radius(x, 0.7, sort=True)
+        tree.count_pairs(np.linspace(0, 1, 70), weights=np.ones(count))
+        tree.insert(x[:3], [0, 1, 2])
+        tree.query(x, 2)
+        with tempfile.TemporaryDirectory() as folder:
+            tree.save(Path(folder, "tree"))
+            assert len(nearwood.load(Path(folder, "tree"))) == count + 3
+
+large = KDTree(rng.random((100_001, 3)))
+large.query(rng.random((1025, 3)), 2)
+long = rng.normal(size=(3001, 351)).astype(np.float32)
+KDTree(long, metric="cosine").pairs(0.1, KDTree(long[:1], metric="cosine"))
+KDTree(long).query(long[:33], 2)
+forest = DistributedKDTree(rng.random((1001, 3)), partition_size=100)
+dask.compute(*forest.query(rng.random((70, 3)), 2))
+
+for module in pkgutil.walk_packages(_kernels.__path__, f"{_kernels.__name__}."):
+    importlib.import_module(module.name)
+kernels = [
+    found
+    for found in gc.get_objects()
+    if type(found).__name__ == "CPUDispatcher" and found.targetoptions.get("nogil")
+]
+assert len(kernels) > 20
+print("not reached:", sorted(found.__name__ for found in kernels if not found.signatures))
