@@ -14,6 +14,7 @@ from ._index.static import Plan
 from ._search import knn
 from ._search.eligibility import EVERYONE
 
+_FLOAT64 = np.dtype(np.float64)
 _UNLIMITED = np.array([math.inf])
 
 
@@ -32,6 +33,8 @@ def plan(
 def batch(plan: Plan, x: Any, name: str = "x") -> Array:
     """One point or any batch of them, as `(..., d)`."""
     if type(x) is np.ndarray:
+        if x.dtype is _FLOAT64 and x.ndim and x.shape[-1] == plan.dimensions:
+            return x
         return inputs.batch(x, name, plan.dimensions, None)
     names = labels.names_of(x, name, plan.columns)
     array = inputs.batch(x, name, plan.dimensions, None)
@@ -72,13 +75,14 @@ def request(
         radii = inputs.radii(max_distance, "max_distance", shape)
         if shape:
             labels.check_aligned(x, "x", max_distance, "max_distance")
-    return knn.Request(
+    checked = (
         inputs.positive_integer(k, "k"),
         radii,
         0.0 if type(eps) is int and eps == 0 else inputs.eps(eps),
         EVERYONE if allowed is None else inputs.allowed(allowed, snapshot.next_index),
         workers,
     )
+    return tuple.__new__(knn.Request, checked)  # twice as quick as its own constructor
 
 
 def new_values(snapshot: Snapshot, points: Any, shape: tuple[int, ...], values: Any) -> Any:

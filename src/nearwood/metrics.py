@@ -527,7 +527,8 @@ def resolve(metric: Any, period: Any, dimensions: int, columns: Columns) -> Metr
     if metric is None:
         refuse_angles(columns)
         metric = "euclidean"
-    labels.names_of(period, "period", columns)
+    if period is not None:
+        labels.names_of(period, "period", columns)
     if isinstance(metric, str):
         metric = _NAMED.get(metric) or inputs.choice(metric, "metric", tuple(_NAMED))
     resolved = metric if isinstance(metric, Metric) else Function(metric)

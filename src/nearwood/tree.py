@@ -23,7 +23,7 @@ from ._index.lookup import Lookup
 from ._index.snapshot import Snapshot
 from ._learn import predictions
 from ._learn.ballots import NO_FILL
-from ._search import boxes, pairs
+from ._search import boxes, pairs, small
 from ._search.routes import route, within_in_pieces
 from .explain import Explanation, explain
 from .nodes import Node
@@ -255,6 +255,11 @@ class KDTree:
         array = arguments.batch(snapshot.plan, x)
         shape = array.shape[:-1]
         request = arguments.request(snapshot, shape, k, workers, max_distance, eps, allowed, x)
+        is_plain = len(shape) < 2 and allowed is None and not request.eps
+        if is_plain and (
+            found := small.nearest(snapshot, array, request.k, request.radii, workers)
+        ):
+            return found
         if len(shape) == 1:
             return route(snapshot).nearest(snapshot, array, request)
         found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)

@@ -9,7 +9,6 @@ import pytest
 
 from nearwood import KDTree, Neighbors
 from nearwood._base import memory
-from nearwood._kernels.collect.nearest_k import NearestK
 from nearwood._kernels.search.conditions import ALL_POINTS
 from nearwood._kernels.search.distances import Euclidean
 from nearwood._kernels.search.packet import Batch
@@ -220,7 +219,7 @@ def test_offsets_beyond_32_bits(tmp_path, rng):
     batch = Batch(executor.read_only(queries), np.array([row], np.int32), np.array([np.inf]))
 
     def collect(room, _):
-        return NearestK(*out, 1.0, room.candidates(k, 1))
+        return room.nearest(out, k, 1.0, 1)
 
     executor.walk(tree, Euclidean(), UNRESTRICTED[ALL_POINTS], collect, batch, 0, 1)
     oracle.assert_same([part[row:] for part in out], oracle.nearest(oracle.norms(x, points), k))

@@ -76,6 +76,12 @@ def spread(
     step: Callable[[int, int], int], start: int, stop: int, piece: int, workers: int
 ) -> None:
     """Work through a range in pieces. `step(start, stop)` does some and returns where it got to."""
+    if workers == 1 or stop - start <= piece:
+        for at in range(start, stop, piece):
+            end = min(at + piece, stop)
+            while at < end:
+                at = step(at, end)
+        return
     starts = range(start, stop, piece)
     pieces, taking = iter(starts), threading.Lock()
     errors: list[BaseException] = []

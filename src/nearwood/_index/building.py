@@ -44,11 +44,7 @@ def copy_points(
             inputs.check_coordinates(rows, name)
         return end
 
-    size = _piece_size(count, dimensions, workers)
-    if count <= size:
-        copy(0, count)
-    else:
-        threads.spread(copy, 0, count, size, workers)
+    threads.spread(copy, 0, count, _piece_size(count, dimensions, workers), workers)
     if order is not None:
         points.ids[:count] = order
     return points
@@ -134,7 +130,7 @@ def fans_of(nodes: Array, boxes: Array) -> tuple[Array, Fans, int]:
     shares, planes = np.empty(len(nodes), np.int8), np.empty(len(nodes), PLANE)
     count, sides = fans.plan_fans(nodes, shares), boxes.shape[1]
     empty = np.empty if count < _FEW_FANS else aligned_empty
-    below, starts, ends, lowest_ids = empty(4 * count * WIDTH, np.int32).reshape(4, -1)
+    below, starts, ends, lowest_ids = [empty(count * WIDTH, np.int32) for _ in range(4)]
     made = Fans(
         below,
         starts,

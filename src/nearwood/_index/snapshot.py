@@ -54,7 +54,7 @@ class Snapshot:
     def to_search(self, queries: int, workers: int) -> tuple[Segment, ...]:
         """The segments; rebuilt as one, once searching them apart has cost as much as that does."""
         segments = self.segments
-        if not segments or segments[0].static.count == segments[0].size == self.size:
+        if not segments or segments[0].tree.size == segments[0].size == self.size:
             return segments
         self._overhead += len(segments) * (queries * _COST_PER_QUERY + _COST_PER_CALL)
         return (

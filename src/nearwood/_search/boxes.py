@@ -7,7 +7,6 @@ from .._index.snapshot import Snapshot
 from .._kernels.search.distances import Outside
 from ..results import Matches
 from . import corners, radius
-from .executor import Search
 
 _OUTSIDE, _NO_REACH = Outside(), np.zeros(1)
 
@@ -21,6 +20,7 @@ def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches
         raise ValueError(f"low and high differ in shape: {low.shape} and {high.shape}") from None
     searched = corners.to_search(low, high, plan.metric)
     charts = [part.charted(plan, workers) for part in snapshot.to_search(len(low), workers)]
-    search = Search(charts, _OUTSIDE, searched, _NO_REACH, workers)
-    found = radius.gathered(search, snapshot.next_index, False)
+    found = radius.matches(
+        charts, _OUTSIDE, searched, _NO_REACH, snapshot.next_index, False, workers
+    )
     return corners.without_strays(found, low, high, snapshot)

@@ -32,7 +32,7 @@ _CACHED_BYTES = 2**21  # a smaller tree stays in the cache whatever the order of
 _NODES_PER_RUN_SHIFT = 6
 _ORDERED_PER_CALL = 2**22
 _USUAL_WORK = 8  # of one query, in blocks and fans
-_FEW_COORDINATES = 2**20
+_FEW_PRODUCTS = 2**25  # of queries, points and axes: such a packet ends soon, whatever it prunes
 # In blocks and fans, times the axes: about 0.2 ms, and at worst 0.2 s.
 _WORTH_A_THREAD = 300_000
 _WORK_PER_PACKET = 4_000_000
@@ -67,24 +67,6 @@ class Search:
         rows = _order(segments[0].tree, x, workers) if is_large else IN_ORDER
         self.batch = Batch(x, rows, radii)
         self._is_scanned: dict[int, bool] = {}
-
-    @classmethod
-    def of(
-        cls,
-        snapshot: Snapshot,
-        x: Array,
-        radii: Array,
-        workers: int,
-        k: int = 0,
-        allowed: Array = EVERYONE,
-    ) -> "Search":
-        """For the caller's `(m, d)` queries."""
-        metric = snapshot.plan.metric
-        if metric.embeds:
-            inputs.check_coordinates(x, "x")
-            x = metric.embed(x, "x")
-        segments = snapshot.to_search(len(x), workers)
-        return cls(segments, metric.compiled, x, radii, workers, k, allowed)
 
     def for_own_points(self, relation: int, rows: Array) -> "Search":
         """Ask the one segment's own points instead: that at position p answers `rows[p]`."""
@@ -128,7 +110,9 @@ class Search:
         if type(segment.static.points) is UnitRows:  # too slow to read for more than a trial
             tree = tree._replace(points=segment.static.derived(StaticTree.in_columns))
         if not piece:
-            is_brief = stop - turn <= 1 or axes * tree.size <= _FEW_COORDINATES
+            is_brief = (
+                stop - turn <= 1 or axes * tree.size * min(stop - turn, LANES) <= _FEW_PRODUCTS
+            )
             if is_brief and (workers == 1 or stop - turn <= LANES):
                 while turn < stop:
                     turn = step(turn, stop)[0]
@@ -170,6 +154,15 @@ def walk(
         harvest(collector, range(turn, done[0]))
     workspace.give_back(borrowed)
     return done
+
+
+def prepared(snapshot: Snapshot, x: Array, workers: int) -> tuple[Sequence[Segment], Any, Array]:
+    """For the caller's queries: the segments, the kernels' metric, and `x` in its space."""
+    metric = snapshot.plan.metric
+    if metric.embeds:
+        inputs.check_coordinates(x, "x")
+        x = metric.embed(x, "x")
+    return snapshot.to_search(len(x), workers), metric.compiled, x
 
 
 def read_only(x: Array) -> Array:

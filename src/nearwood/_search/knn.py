@@ -10,14 +10,13 @@ from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels import lists
-from .._kernels.collect.nearest import Nearest
-from .._kernels.collect.nearest_k import NearestK
 from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
-from .executor import Search, radii_of
-from .workspace import Workspace, bytes_for_candidates
+from .executor import Search, prepared, radii_of
+from .outputs import room_for_neighbors
+from .workspace import bytes_for_candidates
 
-_SURELY_FIT = 2**14  # neighbours
+_SURELY_FIT = 2**14  # k
 _COORDINATES_AT_ONCE = 2**25  # of queries, which may have to be converted
 
 
@@ -36,12 +35,18 @@ def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     k, radii, eps, allowed, workers = request
     found = room_for_neighbors(len(x), k)
     if x.size <= _COORDINATES_AT_ONCE:
-        _fill(snapshot, Search.of(snapshot, x, radii, workers, k, allowed), eps, found)
+        _fill(
+            snapshot,
+            Search(*prepared(snapshot, x, workers), radii, workers, k, allowed),
+            eps,
+            found,
+        )
         return found
     size = max(_COORDINATES_AT_ONCE // x.shape[1], 512)
     for rows in (slice(start, start + size) for start in range(0, len(x), size)):
         with renumbered(rows.start):
-            search = Search.of(snapshot, x[rows], radii_of(radii, rows), workers, k, allowed)
+            part = *prepared(snapshot, x[rows], workers), radii_of(radii, rows)
+            search = Search(*part, workers, k, allowed)
             _fill(snapshot, search, eps, Neighbors(found.distances[rows], found.indices[rows]))
     return found
 
@@ -54,13 +59,6 @@ def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
     search = Search([segment], metric, no_rows, radii, workers, k, allowed)
     _fill(snapshot, search.for_own_points(OTHER_POINTS, segment.static.ids), eps, found)
     return found
-
-
-def room_for_neighbors(count: int, k: int) -> Neighbors:
-    if (count or 1) * k > _SURELY_FIT:
-        what = f"k={k:,} neighbours for each of {count:,} queries"
-        memory.require(16 * max(count, 1) * k, what, "lower k, or ask in smaller batches")
-    return Neighbors(np.empty((count, k)), np.empty((count, k), np.int64))
 
 
 def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> None:
@@ -79,11 +77,4 @@ def _search_segment(search: Search, segment: Segment, shrink: float, out: Neighb
         size = bytes_for_candidates(k, search.count) * search.workers
         memory.require(size, f"the search for k={k:,} neighbours", "lower k")
 
-    def collect(room: Workspace, _: int) -> Nearest | NearestK:
-        if room.is_for_scan:  # its lower bounds allow no further approximation
-            return NearestK(*out, 1.0, room.candidates(k, search.count))
-        if search.k == 1:
-            return Nearest(*out, shrink, room.floats, room.integers)
-        return NearestK(*out, shrink, room.candidates(k, search.count))
-
-    search.run(segment, collect)
+    search.run(segment, lambda room, _: room.nearest(out, k, shrink, search.count))

@@ -18,7 +18,8 @@ from .._index.snapshot import Snapshot
 from .._kernels.layout import WIDTH
 from ..metrics import Metric, Monotone
 from ..results import Matches, Neighbors, Pairs, offsets_of
-from .knn import Request, room_for_neighbors
+from .knn import Request
+from .outputs import room_for_neighbors
 
 Neighbor = tuple[float, int]
 

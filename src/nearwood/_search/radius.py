@@ -5,10 +5,12 @@ exact size, in the caller's order, and one that cannot fit is refused before any
 """
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from .._base import memory, threads
+from .._base import threads
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
@@ -16,24 +18,43 @@ from .._kernels import lists
 from .._kernels.collect.within import ENTRY, Output, Within, write_matches
 from .._kernels.layout import BLOCK, Points
 from ..results import Matches, offsets_of
-from .executor import Search
+from . import small
+from .executor import Search, prepared
+from .outputs import NO_DISTANCES, room_for_matches
 from .workspace import Workspace
 
-_NO_DISTANCES = np.empty(0)
-_SURELY_FIT = 2**20  # matches
 _MOST_LOGGED = 2**23  # entries that are kept until the result exists; the rest are found again
 _SORTED_PER_CALL = 2**18
 
 
 def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
-    return counted(Search.of(snapshot, x, radii, workers))
+    arguments = *prepared(snapshot, x, workers), radii
+    counts = small.count(*arguments)
+    return counted(Search(*arguments, workers)) if counts is None else counts
 
 
 def within(
     snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, workers: int
 ) -> Matches:
-    found = gathered(Search.of(snapshot, x, radii, workers), snapshot.next_index, with_distances)
+    arguments = *prepared(snapshot, x, workers), radii
+    found = matches(*arguments, snapshot.next_index, with_distances, workers)
     return sorted_rows(found, workers) if sort else found
+
+
+def matches(
+    segments: Sequence[Segment],
+    metric: Any,
+    x: Array,
+    radii: Array,
+    index_limit: int,
+    with_distances: bool,
+    workers: int,
+) -> Matches:
+    """For queries in the space of the kernels' `metric`."""
+    found = small.within(segments, metric, x, radii, index_limit, with_distances)
+    if found is None:
+        return gathered(Search(segments, metric, x, radii, workers), index_limit, with_distances)
+    return found
 
 
 def counted(search: Search) -> Array:
@@ -48,7 +69,7 @@ def gathered(search: Search, index_limit: int, with_distances: bool, spare: int 
     counts = np.zeros(search.count, np.int64)
     logs = [_logged(search, segment, counts) for segment in search.segments]
     offsets = offsets_of(counts)
-    room = _room_for_matches(offsets.item(-1), with_distances, spare)
+    room = room_for_matches(offsets.item(-1), with_distances, spare)
     counts[:] = offsets[:-1]  # they become the cursors
     out = Output(counts, offsets[1:], *room)
     for segment, parts in zip(search.segments, logs, strict=True):
@@ -99,17 +120,10 @@ def _write(search: Search, segment: Segment, out: Output, part: Array | tuple[ra
         at = write_matches(segment.tree, search.metric, search.batch, query, part, out, at)
 
 
-def _room_for_matches(size: int, with_distances: bool, spare: int = 0) -> tuple[Array, Array]:
-    if size > _SURELY_FIT:
-        advice = "use iter_radius for them in pieces, or count_radius for their number"
-        memory.require((8 + 8 * with_distances + spare) * size, f"{size:,} matches", advice)
-    return np.empty(size, np.int64), np.empty(size) if with_distances else _NO_DISTANCES
-
-
 def sorted_rows(found: Matches, workers: int) -> Matches:
     """Sort each query's matches in place, by distance if there are any, and then by index."""
     offsets = found.offsets
-    keys = _NO_DISTANCES if found.distances is None else found.distances
+    keys = NO_DISTANCES if found.distances is None else found.distances
 
     def step(row: int, stop: int) -> int:
         if offsets[stop] - offsets[row] > _SORTED_PER_CALL:

@@ -19,8 +19,7 @@ from .._kernels.search.packet import STATE_FLOATS, STATE_INTEGERS, Batch
 from .workspace import Workspace
 
 FEWEST_AXES = 7
-
-_FEWEST_PRODUCTS = 2**18  # a smaller job is over before a trial would be
+FEWEST_PRODUCTS = 2**18  # a smaller job is over before a trial would be
 _QUERIES_PER_TRIAL = 512  # for fewer, a trial would be much of the work, so its verdict is kept
 _SAMPLE = 255
 _CACHED_BYTES = 2**22
@@ -46,7 +45,7 @@ def is_quicker(
     axes, stored = batch.queries.shape[1], segment.static.count
     if type(metric) not in (distances.Euclidean, distances.HalfChord) or metric.period is not None:
         return False
-    if count * stored * axes < _FEWEST_PRODUCTS or 2 * k > segment.size:
+    if count * stored * axes < FEWEST_PRODUCTS or 2 * k > segment.size:
         return False
     kind = k, float(batch.radii[0])
     last_kind, verdict, uses = segment.remembered.get(is_quicker, (None, False, 0))

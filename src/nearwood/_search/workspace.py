@@ -11,11 +11,13 @@ import numpy as np
 
 from .._base.memory import aligned_empty
 from .._base.types import Array
-from .._kernels.collect.nearest_k import SPARE_ROOM, Candidates
+from .._kernels.collect.nearest import Nearest
+from .._kernels.collect.nearest_k import SPARE_ROOM, Candidates, NearestK
 from .._kernels.collect.within import ENTRY, Within
 from .._kernels.layout import LANES
 from .._kernels.search.traverse import STACK_ROOM, Scratch
 from .._kernels.simd.networks import COLUMNS
+from ..results import Neighbors
 
 Part = TypeVar("Part")
 
@@ -41,10 +43,14 @@ class Workspace:
             part = self._parts[make, size] = make(self.slots, size)
         return part
 
-    def candidates(self, k: int, queries: int) -> Candidates:
+    def nearest(self, out: Neighbors, k: int, shrink: float, queries: int) -> Nearest | NearestK:
+        """A collector that fills `out` with at most `k` neighbours for each query."""
+        if out.indices.shape[1] == 1 and not self.is_for_scan:
+            return Nearest(*out, shrink, self.floats, self.integers)
+        shrink = 1.0 if self.is_for_scan else shrink  # its lower bounds allow no more approximation
         if k > _LARGEST_KEPT:
-            return _candidates(min(queries, self.slots), k)
-        return self.part(_candidates, k)
+            return NearestK(*out, shrink, _candidates(min(queries, self.slots), k))
+        return NearestK(*out, shrink, self.part(_candidates, k))
 
     def counter(self, counts: Array) -> Within:
         """A collector that adds to `counts`, and logs nothing."""

@@ -47,7 +47,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Function]:
+def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
     """Have a kernel choose its compiled form by `key(*arguments)`, which must settle their types.
 
     Numba would work out the type of every array in every tuple, which takes longer than a search.
@@ -64,6 +64,7 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Function]:
                 forms[kind] = _compiled_for(dispatcher, arguments)
             return forms[kind](*arguments)
 
+        call.forms = forms  # type: ignore[attr-defined]
         return call
 
     return decorate
