@@ -1,6 +1,7 @@
 """Building, k nearest neighbours and `query_self`, beside every peer."""
 
 import functools
+import importlib.util
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -27,13 +28,13 @@ _MORE = [
     ("uniform", 1_000_000, 3, 100_000, "float32"),
     ("uniform", 10_000_000, 3, 100_000, "float64"),
     ("uniform", 500_000, 4, 50_000, "float64"),
+    ("clustered", 200_000, 6, 10_000, "float32"),
     ("uniform", 50_000, 16, 500, "float32"),
     ("clustered", 1_000_000, 3, 100_000, "float64"),
     ("ordered", 1_000_000, 3, 100_000, "float64"),
     ("far", 100_000, 3, 1000, "float64"),
 ]
 _MOST_FOR_SELF = 250_000
-_SELF_K = 5
 
 
 def sources(options: Options) -> Iterator[tuple[str, Source]]:
@@ -49,8 +50,8 @@ def cases(options: Options) -> Iterator[Case]:
         yield Case("build", name, partial(build, source, options.workers))
         for k in (1, 10, 100):
             yield Case(f"k={k}", name, partial(query, source, k, options.workers))
-        if not options.quick:
-            yield Case("query_self", name, partial(_query_self, source, options.workers))
+        for k in () if options.quick else (1, 10, 100):
+            yield Case(f"self k={k}", name, partial(_query_self, source, k, options.workers))
 
 
 def build(source: Source, workers: int) -> Race:
@@ -73,25 +74,35 @@ def _trees(source: Source, workers: int) -> tuple[nearwood.KDTree, dict[str, Any
 
 def query(source: Source, k: int, workers: int) -> Race:
     (ours, theirs), x = _trees(source, workers), source()[1]
-    x = x[: max(2_000_000 // k, 1)]
+    x = x[: max(1_000_000 // k, 1)]
     peers = {name: partial(PEERS[name].query, tree, x, k, workers) for name, tree in theirs.items()}
     return Race(lambda: ours.query(x, k).distances, peers, _check)
 
 
-def _query_self(source: Source, workers: int) -> Race:
-    """Peers are asked for one more neighbour, and are not charged for dropping it."""
+def _query_self(source: Source, k: int, workers: int) -> Race:
+    """Trees are asked for one more neighbour, and are not charged for dropping it."""
     points, x = source()
-    points = points[: _MOST_FOR_SELF if points.shape[1] <= 4 else 10_000]
+    most = min(_MOST_FOR_SELF, 1_000_000 // k) if points.shape[1] <= 4 else 5000
+    points = points[:most]
     ours, theirs = _trees(lambda: (points, x), workers)
     peers = {
-        name: partial(PEERS[name].query, tree, points, _SELF_K + 1, workers)
+        name: partial(PEERS[name].query, tree, points, k + 1, workers)
         for name, tree in theirs.items()
     }
+    if importlib.util.find_spec(
+        "quitefastmst"
+    ):  # it has no tree to keep, so its build is timed too
+        peers["quitefastmst"] = partial(
+            importlib.import_module("quitefastmst").knn_euclid, points, k
+        )
 
     def check(distances: Array, name: str, found: Any) -> None:
-        _check(np.pad(distances, [(0, 0), (1, 0)]), name, found)
+        if name in PEERS:
+            _check(np.pad(distances, [(0, 0), (1, 0)]), name, found)
+        else:
+            np.testing.assert_allclose(distances, found[0], rtol=1e-5, err_msg=name)
 
-    return Race(lambda: ours.query_self(_SELF_K).distances, peers, check)
+    return Race(lambda: ours.query_self(k).distances, peers, check)
 
 
 def _check(ours: Array, name: str, found: Any) -> None:

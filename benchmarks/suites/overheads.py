@@ -1,4 +1,4 @@
-"""One point, two threads, the textbook trees, memory, and the wait for the first answer."""
+"""Two threads, the textbook trees, memory, and the wait for the first answer."""
 
 import os
 import subprocess
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree, cKDTree
+from scipy.spatial import cKDTree
 
 import nearwood
 
@@ -33,8 +33,6 @@ first(np.zeros(1))
 
 
 def cases(options: Options) -> Iterator[Case]:
-    for k in (1, 10):
-        yield Case("one point", f"k={k}", partial(_one_point, k))
     for split in ("cycle", "variance"):
         yield Case("textbook build", f"{split}, 3-D 1M", partial(_textbook, split, options.workers))
     for k in (0, 1, 10):
@@ -46,17 +44,6 @@ def cases(options: Options) -> Iterator[Case]:
 
 def _same(ours: Any, name: str, theirs: Any) -> None:
     np.testing.assert_allclose(np.ravel(ours[0]), np.ravel(theirs[0]), rtol=1e-12, err_msg=name)
-
-
-def _one_point(k: int) -> Race:
-    points, x = data.synthetic("uniform", 100_000, 3, 1000)
-    rows = list(x)
-
-    def ask(tree: Any) -> Any:
-        return [tree.query(row, k) for row in rows][-1]
-
-    peers = {f"SciPy's {kind.__name__}": partial(ask, kind(points)) for kind in (KDTree, cKDTree)}
-    return Race(partial(ask, nearwood.KDTree(points)), peers, _same, rounds=7)
 
 
 def _same_trees(ours: Any, name: str, theirs: Any) -> None:
