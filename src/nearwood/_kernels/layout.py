@@ -155,7 +155,9 @@ class Fans(NamedTuple):
     # By fan // WIDTH:
     above: Array  # the child that leads to this fan
     boxes: Array  # [axis, low or high, child], flat; NaN for an unused child
-    walls: Array  # [axis, low or high], flat: all other points are on or beyond one of these
+    # [axis, low or high], flat: all other points are on or beyond one of these. The root has no
+    # other points, and its walls stand a little way outside its own.
+    walls: Array
 
 
 class Tree(NamedTuple):

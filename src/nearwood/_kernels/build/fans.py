@@ -12,6 +12,7 @@ from ..layout import BLOCK, MAX_DEPTH, WIDTH, Fans
 from ..simd import maximum, minimum, stack_array, where
 
 _WAITING = WIDTH * MAX_DEPTH
+_MARGIN = 0.05  # of the widest side: a query farther than this outside all the points is a stray
 
 
 @kernel
@@ -74,6 +75,11 @@ def fill_fans(nodes: Array, boxes: Array, shares: Array, fans: Fans, planes: Arr
             fans.lowest_ids[unused] = MAX_ID
             for side in range(sides):
                 fans.boxes[fan * (sides - 1) + side * WIDTH + unused] = np.nan
+    margin = 0.0
+    for low in range(0, sides, 2):
+        margin = maximum(margin, _MARGIN * (boxes[0, low + 1] - boxes[0, low]))
+    for low in range(0, sides, 2):
+        fans.walls[low], fans.walls[low + 1] = boxes[0, low] - margin, boxes[0, low + 1] + margin
     return _fill_planes(nodes, boxes, shares, planes)
 
 

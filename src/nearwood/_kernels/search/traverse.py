@@ -135,11 +135,15 @@ def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, pat
     )
     listed = _list_homes(packet, lanes, size)
     opening, opened, stacked, work = first_lanes(size, LANES), 0, 0, 0
+    # Planes lead a query from afar to a poor home, so it goes down from the root by boxes instead.
+    strays = opening & _far_outside(packet)
+    for lane in each_lane(strays):
+        lanes.fan[lane] = 0
     while True:
         _fetch_ahead(packet, lanes, listed, opening)
         work += _measure_leaves(collector, packet, lanes, listed)
         popped, stacked = _pop(packet, scratch, lanes, stacked)
-        opening |= popped | _climb(packet, lanes, opened & ~popped)
+        opening |= popped | _climb(packet, lanes, opened & ~popped & ~strays)
         if not opening or work > patience:
             return work
         listed, pushed = _open_fans(collector, packet, scratch, lanes, opening)
@@ -158,6 +162,15 @@ def _list_homes(packet: Packet, lanes: _Lanes, size: int) -> int:
         lanes.leaves[listed], lanes.owners[listed] = home, lane
         listed += packet.bound[lane] >= 0.0
     return listed
+
+
+@inline
+def _far_outside(packet: Packet) -> int:
+    surroundings, lanes = packet.tree.fans.walls, 0
+    for axis in range(len(packet.tree.points.coords)):
+        x = load(packet.queries, (axis, 0), LANES)
+        lanes |= bits((x < surroundings[2 * axis]) | (x > surroundings[2 * axis + 1]))
+    return lanes
 
 
 @inline
