@@ -55,6 +55,7 @@ def _prepare_libraries(workers: int) -> None:
     """Before any is imported: equal threads for all, and each BLAS on this CPU's kernels."""
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
         os.environ[name] = str(workers)
+    os.environ["NEARWOOD_COMPILE"] = "always"  # or small cases would time the uncompiled route
     os.environ.pop("OPENBLAS_L2_SIZE", None)
     # Left alone, the older OpenBLAS inside faiss takes a new CPU for a very old one.
     features = llvmlite.binding.get_host_cpu_features()

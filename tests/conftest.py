@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 
 # Check the argument types of every call that `typed_by` dispatches, in child processes too.
 os.environ["NEARWOOD_CHECK_TYPES"] = "1"
+# Most tests are small jobs, which would otherwise never reach the compiled kernels.
+os.environ["NEARWOOD_COMPILE"] = "always"
 
 # No deadlines: the first example of a test may have to compile a kernel.
 settings.register_profile(

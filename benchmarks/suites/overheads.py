@@ -1,14 +1,8 @@
-"""Two threads, the textbook trees, memory, and the wait for the first answer."""
+"""Two threads, the textbook trees, and memory."""
 
-import os
-import subprocess
-import sys
-import tempfile
-import time
 import tracemalloc
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,19 +11,9 @@ from scipy.spatial import cKDTree
 import nearwood
 
 from .. import data
-from ..harness import Case, Options, Race, duration
+from ..harness import Case, Options, Race
 
 _MILLION = partial(data.synthetic, "uniform", 1_000_000, 3, 1_000_000)
-_FIRST_ANSWER = """
-import numpy as np, nearwood
-nearwood.KDTree(np.random.rand(1000, 3)).query(np.random.rand(100, 3), 5)
-"""
-_TRIVIAL_KERNEL = """
-import numba, numpy as np
-@numba.njit(cache=True)
-def first(array): return array[0]
-first(np.zeros(1))
-"""
 
 
 def cases(options: Options) -> Iterator[Case]:
@@ -39,7 +23,6 @@ def cases(options: Options) -> Iterator[Case]:
         yield Case("two threads", f"k={k}" if k else "build", partial(_two_threads, k))
     for name, settings in (("default", {}), ("in_place", {"in_place": True})):
         yield Case("memory over input", f"{name}, 3-D 1M", partial(_memory, settings))
-    yield Case("first answer", "a new process", _first_answer)
 
 
 def _same(ours: Any, name: str, theirs: Any) -> None:
@@ -77,24 +60,3 @@ def _memory(settings: dict[str, Any]) -> str:
     tracemalloc.stop()
     del tree
     return f"{kept:.2f}× kept, {peak:.2f}× at the peak"
-
-
-def _first_answer() -> str:
-    with tempfile.TemporaryDirectory() as folder:
-
-        def run(name: str, script: str) -> float:
-            path = Path(folder, name)
-            if not path.exists():
-                path.write_text(script)
-            start = time.perf_counter()
-            subprocess.run(
-                [sys.executable, path], env={**os.environ, "NUMBA_CACHE_DIR": folder}, check=True
-            )
-            return time.perf_counter() - start
-
-        cold = run("ours.py", _FIRST_ANSWER)
-        rounds = [
-            (run("ours.py", _FIRST_ANSWER), run("trivial.py", _TRIVIAL_KERNEL)) for _ in range(5)
-        ]
-    warm, trivial = map(duration, np.min(rounds, axis=0))
-    return f"{duration(cold)} cold, {warm} warm; a trivial cached kernel takes {trivial}"

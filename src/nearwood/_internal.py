@@ -7,6 +7,7 @@ from ._base.types import Array
 from ._index.segment import IDENTITY, Contents, Segment
 from ._index.snapshot import Snapshot
 from ._kernels import lists, routing
+from ._kernels.compiler.forms import compiling
 from ._migration import engine_of_drop_in
 from ._search import radius
 from ._search.regions import RegionTree
@@ -18,6 +19,7 @@ __all__ = [
     "RegionTree",
     "ball",
     "bounding_box",
+    "compiling",
     "engine_of_drop_in",
     "lists",
     "routing",

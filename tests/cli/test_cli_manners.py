@@ -7,7 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 from terminal import Terminal, write
@@ -186,14 +185,6 @@ def test_long_work_shows_a_bar_on_a_terminal_only(capsys, monkeypatch):
         assert ("Reading [b].csv" in capsys.readouterr().err) == is_terminal
 
 
-def test_compiling_is_announced_once(capsys):
-    double = numba.njit(lambda x: 2 * x)
-    for announcements in (1, 0):
-        with progress.announcing_compilation():
-            assert double(1) == double(1.0)
-        assert capsys.readouterr().err.count("Compiling") == announcements
-
-
 def test_after_warmup_nothing_compiles(cli):
     cli.run("warmup --metric euclidean")
     write("gaps.csv", "x,y,z,kind\n0,0,0,a\n,,,\n3,4,5,b\n1,1,1,a\n")
@@ -207,6 +198,11 @@ def test_after_warmup_nothing_compiles(cli):
         "classify gaps.csv gaps.csv --label kind --scale",
         "explain gaps.csv --point 1,2,3",
     ]
-    code = f"import nearwood.cli as c; assert not any(c.main(line.split()) for line in {lines})"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
-    assert b"Compiling" not in done.stderr
+    code = (
+        "import nearwood.cli as c, numba.core.event as e\n"
+        "with e.install_recorder('numba:compile') as compilations:\n"
+        f"    assert not any(c.main(line.split()) for line in {lines})\n"
+        "assert not compilations.buffer"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

@@ -1,5 +1,7 @@
 """The kernel cache, and the check of the types that `typed_by` trusts."""
 
+import io
+import itertools
 import os
 import sys
 import time
@@ -9,7 +11,7 @@ import numba
 import numpy as np
 import pytest
 
-from nearwood._kernels.compiler import cache
+from nearwood._kernels.compiler import cache, forms, notice
 from nearwood._kernels.compiler.jit import kernel, typed_by
 
 DAY = 24 * 3600
@@ -74,3 +76,38 @@ def test_a_full_cache_drops_the_least_recently_used(folder, monkeypatch):
     kernel(first_entry)(np.ones(1, np.int8))
     assert [path.exists() for path in (ours, folder / "1.kernel")] == [True, True]
     assert not (folder / "2.kernel").exists()
+
+
+def test_a_kernel_runs_as_python_until_that_has_cost_as_much_as_compiling(monkeypatch):
+    monkeypatch.setattr(forms, "_demands", [])
+    monkeypatch.setattr(forms.time, "thread_time", itertools.count(step=0.2).__next__)
+    first, compiled = kernel(first_entry), []
+    for _ in range(5):
+        assert first(np.ones(1)) == 1
+        compiled.append(bool(first.signatures))
+    assert compiled == [False, False, False, True, True]
+    assert is_a_cache_hit()
+
+
+def test_a_large_job_compiles_at_once(monkeypatch):
+    monkeypatch.setattr(forms, "_demands", [])
+    first = kernel(first_entry)
+    assert first(np.ones(10**6)) == 1
+    assert first.signatures
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+class Notebook(io.StringIO):
+    __module__ = "ipykernel.iostream"
+
+
+@pytest.mark.parametrize(("stream", "lines"), [(Terminal, 1), (Notebook, 1), (io.StringIO, 0)])
+def test_a_slow_compilation_is_announced_only_to_a_person(stream, lines, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", stream())
+    monkeypatch.setattr(notice.threading.Timer, "start", lambda timer: timer.function())
+    assert not is_a_cache_hit()
+    assert sys.stderr.getvalue().count("\n") == sys.stderr.getvalue().count("compiling") == lines

@@ -6,9 +6,18 @@ from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._kernels.search.distances import Outside
 from ..results import Matches
-from . import corners, radius
+from . import corners, fullscan, radius
+from .thrift import SLOWNESS_OF_LISTING, compiled_or_scanned
 
 _OUTSIDE, _NO_REACH = Outside(), np.zeros(1)
+
+_matches = compiled_or_scanned(
+    radius.matches,
+    lambda *search: fullscan.matches(*search[:-1]),  # it has no workers
+    lambda charts, metric, x, *_: (
+        SLOWNESS_OF_LISTING * fullscan.estimate_seconds(metric, charts, len(x))
+    ),
+)
 
 
 def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
@@ -20,7 +29,5 @@ def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches
         raise ValueError(f"low and high differ in shape: {low.shape} and {high.shape}") from None
     searched = corners.to_search(low, high, plan.metric)
     charts = [part.charted(plan, workers) for part in snapshot.to_search(len(low), workers)]
-    found = radius.matches(
-        charts, _OUTSIDE, searched, _NO_REACH, snapshot.next_index, False, workers
-    )
+    found = _matches(charts, _OUTSIDE, searched, _NO_REACH, snapshot.next_index, False, workers)
     return corners.without_strays(found, low, high, snapshot)

@@ -17,7 +17,7 @@ from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels.layout import WIDTH
 from ..metrics import Metric, Monotone
-from ..results import Matches, Neighbors, Pairs, offsets_of
+from ..results import Matches, Neighbors, offsets_of
 from .knn import Request
 from .outputs import room_for_neighbors
 
@@ -42,11 +42,6 @@ def nearest(snapshot: Snapshot, x: Array, request: Request, own: Array | None = 
     return found
 
 
-def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
-    own = snapshot.indices()
-    return nearest(snapshot, snapshot.points(own), request, own)
-
-
 def count_within(snapshot: Snapshot, x: Array, radii: Array, _workers: int) -> Array:
     counts = np.zeros(len(x), np.int64)
     for row, found in enumerate(_searches(snapshot, x, radii)):
@@ -66,27 +61,6 @@ def within(
     flat = np.concatenate([np.empty(0, kind), *rows])
     distances = flat["distance"].copy() if with_distances else None
     return Matches(flat["index"].copy(), distances, offsets_of(counts), snapshot.next_index)
-
-
-def pairs(
-    ours: Snapshot, theirs: Snapshot | None, r: Array, with_distances: bool, _workers: int
-) -> Pairs:
-    own = ours.indices()
-    found = within(theirs or ours, ours.points(own), r, False, True)
-    i, j = own.repeat(found.counts), found.indices
-    kept = slice(None) if theirs else i < j
-    return Pairs(i[kept], j[kept], found.distances[kept] if with_distances else None)
-
-
-def count_pairs(
-    ours: Snapshot, theirs: Snapshot | None, radii: Array, weights: Any, workers: int
-) -> Array:
-    i, j, distances = pairs(ours, theirs, radii[-1:], True, workers)
-    if weights is None:
-        return np.bincount(radii.searchsorted(distances), minlength=len(radii))
-    i, j = ours.indices().searchsorted(i), (theirs or ours).indices().searchsorted(j)
-    products = weights[0][i] * weights[1][j]
-    return np.bincount(radii.searchsorted(distances), products, len(radii)).astype(np.float64)
 
 
 def _searches(snapshot: Snapshot, x: Array, radii: Array) -> Iterator[Iterator[Neighbor]]:

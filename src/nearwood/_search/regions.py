@@ -12,6 +12,7 @@ import numpy as np
 from .._base.types import MAX_ID, Array
 from .._index import building
 from .._kernels.collect.regions import Regions
+from .._kernels.compiler.forms import compiling
 from .._kernels.layout import BLOCK, NODE, Points, Tree
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.packet import Batch
@@ -58,6 +59,7 @@ class RegionTree:
         batch = Batch(read_only(x), IN_ORDER, radii)
         ranks = self._sorted_rows.searchsorted(last_rows, side="right")
 
+        @compiling()
         def deal(cursors: Array, order: Array) -> None:
             turn, collector = 0, Regions(ranks, asked, cursors, order)
             search = self._tree, metric, UNRESTRICTED[ALL_POINTS], lambda *_: collector, batch

@@ -1,13 +1,17 @@
-"""The way in for every search: compiled kernels, or plain Python if the metric is a function."""
+"""The way in for every search: kernels or a full scan, or Python if the metric is a function."""
 
+import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import partial
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from .._base.types import Array
 from .._index.snapshot import Snapshot
 from ..results import Matches, Neighbors, Pairs, offsets_of
-from . import knn, pairs, pysearch, radius
+from . import derived, fullscan, knn, pairs, pysearch, radius
 from .executor import radii_of
+from .thrift import SLOWNESS_OF_LISTING, compiled_or_scanned
 
 
 class Route(NamedTuple):
@@ -21,16 +25,57 @@ class Route(NamedTuple):
     count_pairs: Callable[..., Array]
 
 
+def _uncompiled(module: ModuleType) -> Route:
+    return Route(
+        module.nearest,
+        partial(derived.nearest_others, module.nearest),
+        module.count_within,
+        module.within,
+        partial(derived.pairs, module.within),
+        partial(derived.count_pairs, module.within),
+    )
+
+
+def _to_scan(snapshot: Snapshot, queries: int) -> float:
+    return fullscan.estimate_seconds(snapshot.plan.metric.compiled, snapshot.segments, queries)
+
+
+def _to_select(snapshot: Snapshot, queries: int, request: knn.Request) -> float:
+    """A scan is exact, so it would not give the answers of an approximate search."""
+    slowness = 1 + SLOWNESS_OF_LISTING * min(request.k / snapshot.size, 1)
+    return math.inf if request.eps else slowness * _to_scan(snapshot, queries)
+
+
+def _to_join(ours: Snapshot, theirs: Snapshot | None, *_: Any) -> float:
+    return SLOWNESS_OF_LISTING * _to_scan(theirs or ours, ours.size)
+
+
+def _to_tally(ours: Snapshot, theirs: Snapshot | None, _: Array, weights: Any, *__: Any) -> float:
+    """A scan would add weights in another order, and so round their sums differently."""
+    return _to_join(ours, theirs) if weights is None else math.inf
+
+
+_SECONDS_TO_SCAN: tuple[Callable[..., float], ...] = (
+    lambda snapshot, x, request: _to_select(snapshot, len(x), request),
+    lambda snapshot, request: _to_select(snapshot, snapshot.size, request),
+    lambda snapshot, x, *_: _to_scan(snapshot, len(x)),
+    lambda snapshot, x, *_: SLOWNESS_OF_LISTING * _to_scan(snapshot, len(x)),
+    _to_join,
+    _to_tally,
+)
 _COMPILED = Route(
     knn.nearest, knn.nearest_others, radius.count, radius.within, pairs.find, pairs.count
 )
-_IN_PYTHON = Route(*(getattr(pysearch, name) for name in Route._fields))
+_BUILT_IN = Route._make(
+    map(compiled_or_scanned, _COMPILED, _uncompiled(fullscan), _SECONDS_TO_SCAN)
+)
+_IN_PYTHON = _uncompiled(pysearch)
 
 
 def route(snapshot: Snapshot, other: Snapshot | None = None) -> Route:
     """An empty tree goes by Python too, so that kernels may count on a point."""
     is_compiled = snapshot.size and snapshot.plan.metric.compiled and (other or snapshot).size
-    return _COMPILED if is_compiled else _IN_PYTHON
+    return _BUILT_IN if is_compiled else _IN_PYTHON
 
 
 def within_in_pieces(

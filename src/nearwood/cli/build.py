@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._base.types import Array
-from . import data, output, progress, saved, tables
+from . import data, output, saved, tables
 from .messages import counted, listed, printable, remark
 from .options import Source
 
 
-@progress.announcing_compilation()
 def run(path: Path, target: Path, source: Source, label: str | None, split: str | None) -> None:
     output.check(target, (), path)
     if tables.is_table(target):
@@ -20,7 +19,6 @@ def run(path: Path, target: Path, source: Source, label: str | None, split: str 
     remark(f"{target}: saved {counted(len(tree), 'point')}")
 
 
-@progress.announcing_compilation()
 def describe(path: Path) -> None:
     if tables.is_table(path):
         raise ValueError(f"{path} is a table; info describes a tree that nearwood build saved")

@@ -16,7 +16,6 @@ from .space import blaming
 _MOST_CLASSES = 50  # in a confusion matrix that anyone could read
 
 
-@progress.announcing_compilation()
 def run(job: ClassifyJob) -> None:
     output.check(job.output, output.TABLES, job.data, job.queries)
     output.check(job.plot, (".png", ".svg", ".pdf"), job.data)

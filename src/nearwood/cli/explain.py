@@ -5,12 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from . import data, output, progress, tables
+from . import data, output, tables
 from .messages import listed
 from .options import Source
 
 
-@progress.announcing_compilation()
 def run(
     path: Path,
     point: str,

@@ -5,9 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 
-from numba.core import event
-
-from .messages import printable, remark
+from .messages import printable
 
 _PATIENCE = 1.0  # seconds before a bar appears
 
@@ -44,21 +42,3 @@ def bar(
         timer.join()
         if display.live.is_started:
             display.stop()
-
-
-class _CompileNotice(event.Listener):
-    is_given = False
-
-    def on_start(self, _: event.Event) -> None:
-        if not self.is_given:
-            self.is_given = True
-            remark("Compiling kernels for this machine; later runs reuse them.")
-
-    def on_end(self, _: event.Event) -> None:
-        pass
-
-
-@contextlib.contextmanager
-def announcing_compilation() -> Iterator[None]:
-    with event.install_listener("numba:compile", _CompileNotice()):
-        yield

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from .._base.types import Array
 from ..results import Matches, Neighbors, no_neighbors
-from . import data, lines, output, progress, queries
+from . import data, lines, output, queries
 from .data import Data
 from .options import QueryJob
 from .queries import QueryBatch
@@ -16,7 +16,6 @@ from .space import blaming
 _PIECE_MATCHES = 2**20
 
 
-@progress.announcing_compilation()
 def run(job: QueryJob) -> None:
     output.check(job.output, output.TABLES, job.data, job.queries)
     table = queries.open_file(job.queries, job) if job.queries else None

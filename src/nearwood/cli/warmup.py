@@ -9,13 +9,13 @@ import numpy as np
 import nearwood
 
 from .._base.types import Array
-from . import progress
+from .._internal import compiling
 from .messages import remark
 
 _POINTS = 2**15  # enough for a build to share its work among threads
 
 
-@progress.announcing_compilation()
+@compiling()
 def run(metrics: Sequence[str], float32: bool) -> None:
     points = np.random.default_rng(0).uniform(-90, 90, (_POINTS, 2))
     for dtype in ["float64", "float32"] if float32 else ["float64"]:

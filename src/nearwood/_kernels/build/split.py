@@ -107,6 +107,11 @@ class Median(NamedTuple):
     by_variance: bool
     axes: Array
 
+    @property
+    def slowness(self) -> int:
+        """Uncompiled, beside `Midpoint`: this rule selects once for every point."""
+        return 20
+
     def split(self, points: Points, start: int, end: int, depth: int, widths: Array) -> Split:
         middle = _place_median(self, points, start + (start > 0), end, depth)
         axis = int64(self.axes[middle])

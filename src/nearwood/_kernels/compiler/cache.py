@@ -11,6 +11,7 @@ That is kept as the time of modification, since many disks do not record the tim
 import contextlib
 import functools
 import hashlib
+import os
 import pickle
 import sys
 import time
@@ -40,6 +41,10 @@ class KernelCache(NullCache):
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = function.__name__
+
+    def holds(self, signature: Any, context: Any) -> bool:
+        name = self._file_name(signature, context.codegen())
+        return any(os.path.exists(folder / name) for folder in _folders())
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba's cache would `refresh` the context here, which loads much that no kernel uses.

@@ -11,10 +11,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.typing import templates
 from numba.extending import overload
 
-from . import interrupts
+from . import interrupts, notice
 from .cache import KernelCache
+from .forms import Form, NotCompiledError
+from .interpreter import estimate_seconds, interpreted
 from .pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -28,6 +31,9 @@ _FLAGS = {
 }
 _INNER_FLAGS = {**_FLAGS, "no_cpython_wrapper": True}
 
+# About how long it takes to compile a kernel, and one of those that are `typed_by` a key.
+_SECONDS_TO_COMPILE, _SECONDS_TO_COMPILE_A_SEARCH = 0.5, 3.0
+
 _CHECKS_TYPES = bool(os.environ.get("NEARWOOD_CHECK_TYPES"))  # set by the test suite
 
 # A child that is forked while another thread compiles would wait for that thread for ever.
@@ -40,10 +46,27 @@ if hasattr(os, "register_at_fork"):
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    """Compile a function that Python calls, once that pays. Until then, it runs as Python.
+
+    Compiled, it releases the GIL and is cached on disk.
+    """
+    as_python = interpreted(function)
+    if numba.config.DISABLE_JIT:
+        return cast(Function, as_python)
     dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
     dispatcher._cache = KernelCache(function)
-    dispatcher.compile = interrupts.held_back()(dispatcher.compile)
+    dispatcher.compile = interrupts.held_back()(notice.if_slow()(dispatcher.compile))
+    waiting: dict[Hashable, Form] = {}
+
+    def choose(*arguments: Any) -> Callable[..., Any]:
+        signature = tuple(map(numba.typeof, arguments))
+        if signature not in waiting:
+            waiting[signature] = Form(dispatcher, signature, _SECONDS_TO_COMPILE)
+        if waiting[signature].is_due(estimate_seconds(arguments)):
+            return dispatcher.compile(signature)
+        return functools.partial(waiting[signature].do_without, as_python)
+
+    dispatcher._compile_for_args = choose  # what Numba asks when it has no form in memory
     return cast(Function, dispatcher)
 
 
@@ -52,16 +75,31 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
 
     Numba would work out the type of every array in every tuple, which takes longer than a search.
     A key that misses a difference would have memory misread, so the tests check every call.
+
+    These kernels are the searches, for which a full scan is quicker than their source run as
+    Python. So a form that is not yet due raises `NotCompiledError`.
     """
 
     def decorate(dispatcher: Any) -> Any:
         forms: dict[Hashable, Callable[..., Any]] = {}
+        if numba.config.DISABLE_JIT:
+            dispatcher.forms = forms
+            return dispatcher
+        waiting: dict[Hashable, Form] = {}
+
+        def compile_if_due(kind: Hashable, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+            if kind not in waiting:
+                signature = tuple(map(numba.typeof, arguments))
+                waiting[kind] = Form(dispatcher, signature, _SECONDS_TO_COMPILE_A_SEARCH)
+            if not waiting[kind].is_due():
+                raise NotCompiledError(waiting[kind])
+            return _compiled_for(dispatcher, waiting[kind].signature)
 
         @functools.wraps(dispatcher.py_func)
         def call(*arguments: Any) -> Any:
             kind = key(*arguments)
             if kind not in forms:
-                forms[kind] = _compiled_for(dispatcher, arguments)
+                forms[kind] = compile_if_due(kind, arguments)
             return forms[kind](*arguments)
 
         call.forms = forms  # type: ignore[attr-defined]
@@ -70,8 +108,7 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
     return decorate
 
 
-def _compiled_for(dispatcher: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
-    signature = tuple(map(numba.typeof, arguments))
+def _compiled_for(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
     compiled = dispatcher.compile(signature)
 
     def checked(*given: Any) -> Any:
@@ -89,7 +126,7 @@ def _compiled_for(dispatcher: Any, arguments: tuple[Any, ...]) -> Callable[..., 
 
 
 def inline(function: Function) -> Function:
-    """Compile a function that only compiled code calls, into each of its callers."""
+    """Compile a function that only kernels call, into each of its callers."""
     return _offer(function, lambda *_: function, forceinline=True)
 
 
@@ -99,7 +136,7 @@ def subroutine(function: Function) -> Function:
 
 
 def method(declaration: Function) -> Function:
-    """Declare `f(x, ...)` to mean `type(x).f(x, ...)`, for named tuples, at compile time.
+    """Declare `f(x, ...)` to mean `type(x).f(x, ...)`, for named tuples, at no cost if compiled.
 
     A class without that method gets the declaration's own body.
     This is what makes kernels generic. Passing compiled functions or closures would do the
@@ -109,12 +146,34 @@ def method(declaration: Function) -> Function:
     def choose(receiver: Any, *_: Any) -> Any:
         return getattr(receiver.instance_class, declaration.__name__, declaration)
 
-    return _offer(declaration, choose, forceinline=True)
+    @functools.wraps(declaration)
+    def call(receiver: Any, *arguments: Any) -> Any:
+        return getattr(type(receiver), declaration.__name__, declaration)(receiver, *arguments)
+
+    return cast(Function, _offer(call, choose, forceinline=True))
 
 
 def by_type(choose: Callable[..., Any]) -> Callable[..., Any]:
-    """Declare a function whose body sees its arguments' types and returns the code to run."""
-    return _offer(choose, lambda *kinds: choose(*kinds), forceinline=True)
+    """Declare a function whose body sees its first argument's type and returns the code to run."""
+
+    @functools.wraps(choose)
+    def call(first: Any, *rest: Any) -> Any:
+        return choose(numba.typeof(first), *rest)(first, *rest)
+
+    return _offer(call, lambda *kinds: choose(*kinds), forceinline=True)
+
+
+def intrinsic_for(twin: Function, prefer_literal: bool = False) -> Callable[[Any], Function]:
+    """Like Numba's `intrinsic`, but the result is `twin`, which is what Python code calls."""
+
+    def register(definition: Any) -> Function:
+        template = templates.make_intrinsic_template(
+            twin, definition, twin.__name__, prefer_literal=prefer_literal
+        )
+        templates.infer_global(twin, numba.types.Function(templates.infer(template)))
+        return twin
+
+    return register
 
 
 def _offer(function: Function, choose: Callable[..., Any], **flags: bool) -> Function:

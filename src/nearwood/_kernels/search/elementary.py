@@ -22,7 +22,7 @@ def power(x: Vector, p: float) -> Vector:
     if p <= _LARGEST_WHOLE and p == int(p):
         result = x
         for _ in range(1, int(p)):
-            result *= x
+            result = result * x
         return result
     pattern = reinterpret(x, np.int64)
     exponent = (pattern - _ROOT_HALF_BITS) >> 52

@@ -4,6 +4,9 @@ A vector has a fixed number of lanes, and LLVM spreads it over whatever register
 Arithmetic acts lane by lane, and a scalar operand stands for itself in every lane. A comparison
 gives a vector of booleans; `bits` turns that into an integer with one bit a lane, the form in
 which kernels keep sets of lanes.
+
+Each operation has a twin in NumPy, most of them in `plain`, so that kernels also run uncompiled.
+There, `a *= b` changes every name for `a`: write `a = a * b` unless it has only one.
 """
 
 from .lanes import (

@@ -1,4 +1,7 @@
-"""Operations on vectors and on sets of lanes. Those that make sense for scalars take them too."""
+"""Code for the operations on vectors and on sets of lanes, which `plain` defines.
+
+Those that make sense for scalars take them too.
+"""
 
 from typing import Any
 
@@ -6,8 +9,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
 
+from ..compiler.jit import intrinsic_for
+from . import plain
 from .vector import (
     I1,
     I32,
@@ -36,24 +41,21 @@ def booleans_of(builder: Any, lane_set: Any, lanes: int) -> Any:
     return builder.bitcast(builder.trunc(lane_set, ir.IntType(lanes)), ir.VectorType(I1, lanes))
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_for(plain.splat, prefer_literal=True)
 def splat(_: Any, scalar: Any, lanes: Any) -> Any:
-    """A vector with `scalar` in each of its lanes."""
     vector = VectorType(types.unliteral(scalar), lanes.literal_value)
     return vector(scalar, lanes), lambda c, b, _, values: coerce(c, b, values[0], scalar, vector)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_for(plain.lane_numbers, prefer_literal=True)
 def lane_numbers(_: Any, lanes: Any) -> Any:
-    """The int32 vector 0, 1, 2, ..."""
     count = lanes.literal_value
     numbers = ir.VectorType(I32, count)(list(range(count)))
     return VectorType(types.int32, count)(lanes), lambda *_: numbers
 
 
-@intrinsic
+@intrinsic_for(plain.cast)
 def cast(_: Any, vector: Any, dtype: Any) -> Any:
-    """Convert each lane to another type of number."""
     source, target = vector.dtype, dtype.instance_type
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -69,18 +71,16 @@ def cast(_: Any, vector: Any, dtype: Any) -> Any:
     return _like(vector, target)(vector, dtype), emit
 
 
-@intrinsic
+@intrinsic_for(plain.reinterpret)
 def reinterpret(_: Any, value: Any, dtype: Any) -> Any:
-    """The same bits as another type of the same width."""
     result = _like(value, dtype.instance_type)
     return result(value, dtype), lambda c, b, _, values: b.bitcast(
         values[0], c.get_value_type(result)
     )
 
 
-@intrinsic
+@intrinsic_for(plain.high_words)
 def high_words(_: Any, vector: Any) -> Any:
-    """The upper half of each float64, as int32. It rises with any float that is not negative."""
     words = ir.VectorType(I32, 2 * vector.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -99,9 +99,8 @@ def _flags_of(context: Any, builder: Any, lane_set: Any, vector: VectorType) -> 
     return builder.icmp_unsigned("!=", tested, masks.type(None))
 
 
-@intrinsic
+@intrinsic_for(plain.where)
 def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """Choose lane by lane, without a branch, by booleans or by a set of lanes."""
     result = common_type(chosen, otherwise)
     if isinstance(condition, VectorType) and not isinstance(result, VectorType):
         result = VectorType(result, condition.lanes)
@@ -117,8 +116,8 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return result(condition, chosen, otherwise), emit
 
 
-def _extreme(symbol: str) -> Any:
-    @intrinsic
+def _extreme(twin: Any, symbol: str) -> Any:
+    @intrinsic_for(twin)
     def extreme(_: Any, left: Any, right: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return choose(builder, symbol, *_operands(context, builder, signature, values))
@@ -128,10 +127,10 @@ def _extreme(symbol: str) -> Any:
     return extreme
 
 
-def _reduction(combine: Any, lanes: int = 1) -> Any:
+def _reduction(twin: Any, combine: Any, lanes: int = 1) -> Any:
     """Combine the halves of a vector until a scalar is left, or a vector of so many lanes."""
 
-    @intrinsic
+    @intrinsic_for(twin)
     def reduce(_: Any, vector: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             (rest,) = values
@@ -145,23 +144,25 @@ def _reduction(combine: Any, lanes: int = 1) -> Any:
     return reduce
 
 
-minimum, maximum = _extreme("<"), _extreme(">")
-lowest = _reduction(lambda builder, *halves: choose(builder, "<", *halves))
-highest = _reduction(lambda builder, *halves: choose(builder, ">", *halves))
-lowest_eight = _reduction(lambda builder, *halves: choose(builder, "<", *halves), 8)
-highest_eight = _reduction(lambda builder, *halves: choose(builder, ">", *halves), 8)
-total = _reduction(lambda builder, *halves: builder.fadd(*halves))
+minimum, maximum = _extreme(plain.minimum, "<"), _extreme(plain.maximum, ">")
+lowest = _reduction(plain.lowest, lambda builder, *halves: choose(builder, "<", *halves))
+highest = _reduction(plain.highest, lambda builder, *halves: choose(builder, ">", *halves))
+lowest_eight = _reduction(
+    plain.lowest_eight, lambda builder, *halves: choose(builder, "<", *halves), 8
+)
+highest_eight = _reduction(
+    plain.highest_eight, lambda builder, *halves: choose(builder, ">", *halves), 8
+)
+total = _reduction(plain.total, lambda builder, *halves: builder.fadd(*halves))
 
 
-@intrinsic
+@intrinsic_for(plain.sqrt)
 def sqrt(_: Any, value: Any) -> Any:
     return value(value), lambda c, b, _, values: call_llvm(b, "sqrt", list(values))
 
 
-@intrinsic
+@intrinsic_for(plain.arctan)
 def arctan(_: Any, value: Any) -> Any:
-    """The C library's `atan`, one lane at a time."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (result,) = values
         if not isinstance(value, VectorType):
@@ -174,10 +175,8 @@ def arctan(_: Any, value: Any) -> Any:
     return value(value), emit
 
 
-@intrinsic
+@intrinsic_for(plain.polynomial)
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Horner's rule, for a tuple of coefficients that begins with the constant term."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         scalars = cgutils.unpack_tuple(builder, values[1])
         *rest, result = (coerce(context, builder, scalar, types.float64, x) for scalar in scalars)
@@ -188,10 +187,8 @@ def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
     return x(x, coefficients), emit
 
 
-@intrinsic
+@intrinsic_for(plain.bits)
 def bits(_: Any, booleans: Any) -> Any:
-    """The set of the lanes that are true."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         packed = ir.IntType(getattr(booleans, "lanes", 1))
         packed = builder.bitcast(values[0], packed)
@@ -200,49 +197,41 @@ def bits(_: Any, booleans: Any) -> Any:
     return types.int64(booleans), emit
 
 
-@intrinsic
+@intrinsic_for(plain.rarely)
 def rarely(_: Any, condition: Any) -> Any:
-    """The condition, with a hint to keep its branch out of the usual path."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call_llvm(builder, "expect", [values[0], I1(0)])
 
     return types.boolean(types.boolean), emit
 
 
-@intrinsic
+@intrinsic_for(plain.assume)
 def assume(_: Any, condition: Any) -> Any:
-    """Let the compiler rely on something that the caller guarantees."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.assume(values[0])
 
     return types.void(types.boolean), emit
 
 
-@intrinsic
+@intrinsic_for(plain.lane_count)
 def lane_count(_: Any, lane_set: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, _, values: builder.ctpop(values[0])
 
 
-@intrinsic
+@intrinsic_for(plain.first_lane)
 def first_lane(_: Any, lane_set: Any) -> Any:
-    """The lowest lane of a set that is not empty."""
     return types.int64(types.int64), lambda c, builder, _, values: builder.cttz(values[0], I1(1))
 
 
-@intrinsic
+@intrinsic_for(plain.last_lane)
 def last_lane(_: Any, lane_set: Any) -> Any:
-    """The highest lane of a set that is not empty."""
     return types.int64(types.int64), lambda c, b, _, values: b.xor(
         b.ctlz(values[0], I1(1)), I64(63)
     )
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_for(plain.first_lanes, prefer_literal=True)
 def first_lanes(_: Any, count: Any, lanes: Any) -> Any:
-    """The set of the first `count` lanes, of `lanes` in all."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         kept = choose(
             builder, "<", choose(builder, ">", values[0], I64(0)), I64(lanes.literal_value)
@@ -263,9 +252,8 @@ class _LaneIteratorModel(models.PrimitiveModel):
         super().__init__(manager, iterator, I64.as_pointer())  # to the lanes still to come
 
 
-@intrinsic
+@intrinsic_for(plain.each_lane)
 def each_lane(_: Any, lane_set: Any) -> Any:
-    """Iterate over the lanes of a set, from the lowest."""
     return _LaneIterator()(types.int64), lambda c, b, _, values: cgutils.alloca_once_value(
         b, *values
     )

@@ -1,4 +1,4 @@
-"""Moving vectors to and from arrays.
+"""Code for moving vectors to and from arrays. `plain` defines the operations.
 
 An index is an integer, or a tuple of them, and the lanes run along the last axis, which must be
 contiguous. With `NUMBA_BOUNDSCHECK=1` every lane of every access is checked.
@@ -9,9 +9,10 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
+from ..compiler.jit import intrinsic_for
+from . import plain
 from .lanes import booleans_of
 from .vector import (
     I8,
@@ -62,7 +63,7 @@ def address_of(
     return builder.bitcast(locate(index), ir.VectorType(element, lanes).as_pointer())
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_for(plain.load, prefer_literal=True)
 def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     vector = VectorType(array.dtype, lanes.literal_value)
 
@@ -73,7 +74,7 @@ def load(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     return vector(array, index, lanes), emit
 
 
-@intrinsic
+@intrinsic_for(plain.store)
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = address_of(context, builder, signature.args, values, vector.lanes)
@@ -82,9 +83,8 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     return (types.void(array, index, vector), emit) if array.dtype == vector.dtype else None
 
 
-@intrinsic
+@intrinsic_for(plain.gather)
 def gather(_: Any, array: Any, row: Any, columns: Any) -> Any:
-    """`array[*row, columns]`, for a vector of columns and an array of any strides."""
     vector = VectorType(array.dtype, columns.lanes)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -102,10 +102,8 @@ def gather(_: Any, array: Any, row: Any, columns: Any) -> Any:
     return vector(array, row, columns), emit
 
 
-@intrinsic
+@intrinsic_for(plain.prefetch)
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start fetching the cache line of `array[index]`."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = address_of(context, builder, signature.args, values, 1)
         arguments = [builder.bitcast(address, I8.as_pointer()), I32(0), I32(3), I32(1)]
@@ -114,9 +112,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), emit
 
 
-@intrinsic
+@intrinsic_for(plain.append)
 def append(_: Any, array: Any, index: Any, vector: Any, lane_set: Any) -> Any:
-    """Store the chosen lanes side by side. Up to a whole vector after `index` is overwritten."""
     piece_lanes = min(vector.lanes, REGISTER_BITS // vector.dtype.bitwidth)
     pack = _pack_by_instruction if REGISTER_BITS == 512 else _pack_by_table
 
@@ -157,9 +154,8 @@ def _pack_by_table(builder: Any, piece: Any, chosen: Any) -> Any:
     return builder.bitcast(result, piece.type)
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_for(plain.stack_array, prefer_literal=True)
 def stack_array(_: Any, length: Any, dtype: Any) -> Any:
-    """An array of constant length, not initialised, that lasts until the caller returns."""
     kind = types.Array(dtype.dtype, 1, "C")
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -176,10 +172,8 @@ def stack_array(_: Any, length: Any, dtype: Any) -> Any:
     return kind(length, dtype), emit
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic_for(plain.count_below, prefer_literal=True)
 def count_below(_: Any, vector: Any, array: Any, index: Any, length: Any) -> Any:
-    """For each lane, how many of the `length` elements from `array[index]` on are less."""
-
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         counts = context.get_value_type(vector)(None)
         one = coerce(context, builder, I64(1), types.int64, vector)

@@ -5,12 +5,14 @@ Comparing two rows orders one pair in every list at once, with no branch and no 
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
+from ..._base.types import Array
+from ..compiler.jit import intrinsic_for
 from .memory import address_of
-from .vector import I32, I64, REGISTER_BITS, call_llvm, choose
+from .vector import I32, I64, REGISTER_BITS, Vector, call_llvm, choose
 
 COLUMNS = 8
 
@@ -36,9 +38,15 @@ def _ordered(builder: Any, *pair: Any) -> list[Any]:
 
 
 def _step(network: Network) -> Any:
-    @intrinsic
-    def step(_: Any, table: Any, low: Any, high: Any, stride: Any) -> Any:
+    def plain_step(table: Array, low: int, high: int, stride: int) -> None:
         """Apply a network to four rows from row `low` on and four from `high`, `stride` apart."""
+        starts = [COLUMNS * (first + n * stride) for first in (low, high) for n in range(4)]
+        rows = [table[start : start + COLUMNS] for start in starts]
+        for i, j in network:
+            rows[i][:], rows[j][:] = np.minimum(rows[i], rows[j]), np.maximum(rows[i], rows[j])
+
+    @intrinsic_for(plain_step)
+    def step(_: Any, table: Any, low: Any, high: Any, stride: Any) -> Any:
         lanes = min(COLUMNS, REGISTER_BITS // table.dtype.bitwidth)  # so that nothing spills
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -67,9 +75,13 @@ fold_eight = _step([(row, 7 - row) for row in range(4)] + _apart(2, 1))
 merge_eight, merge_fours, merge_twos = _step(_apart(4, 2, 1)), _step(_apart(2, 1)), _step(_apart(1))
 
 
-@intrinsic
-def transpose(_: Any, source: Any, starts: Any, table: Any, row: Any) -> Any:
+def _plain_transpose(source: Array, starts: Vector, table: Array, row: int) -> None:
     """Fill eight rows of a table of int32: column `c` gets those from `source[starts[c]]` on."""
+    table[COLUMNS * row : COLUMNS * (row + 8)] = source[starts + np.arange(8)[:, None]].ravel()
+
+
+@intrinsic_for(_plain_transpose)
+def transpose(_: Any, source: Any, starts: Any, table: Any, row: Any) -> Any:
     words = ir.VectorType(I32, 8)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:

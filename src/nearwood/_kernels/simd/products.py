@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
+from ..._base.types import Array
+from ..compiler.jit import intrinsic_for
 from .memory import address_of
 from .vector import I32, I64, compiles_for, shuffle
 
@@ -14,13 +16,21 @@ _WORDS = 16 if compiles_for("avx512bw") else 8  # in a register
 PRODUCT_ROWS = 8 if _WORDS == 16 else 2  # as many as leave all the sums in registers
 
 
-@intrinsic(prefer_literal=True)
-def dot_products(_: Any, left: Any, first: Any, right: Any, lanes: Any, out: Any, to: Any) -> Any:
+def _plain_dot_products(left: Any, first: int, right: Any, lanes: int, out: Array, to: int) -> None:
     """Multiply `PRODUCT_ROWS` columns of one panel by all `lanes` columns of another.
 
     A panel is `(array, number)`, of `array[number, row, column]`, and each of its int32 entries
     is two int16. `out[to + i * lanes + j]` is for column `first + i` of `left` and `j` of `right`.
     """
+    ours, theirs = (
+        array[number, ..., None].view(np.int16).astype(np.int32) for array, number in (left, right)
+    )
+    sums = np.einsum("rih,rjh->ij", ours[:, first : first + PRODUCT_ROWS], theirs[:, :lanes])
+    out[to : to + sums.size] = sums.ravel()
+
+
+@intrinsic_for(_plain_dot_products, prefer_literal=True)
+def dot_products(_: Any, left: Any, first: Any, right: Any, lanes: Any, out: Any, to: Any) -> Any:
     words = ir.VectorType(I32, _WORDS)
     starts = range(0, lanes.literal_value, _WORDS)
 

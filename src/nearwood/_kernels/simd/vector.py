@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-Vector: TypeAlias = Any  # vectors exist in compiled code only
+Vector: TypeAlias = Any  # a `VectorType` in compiled code, and otherwise an array
 
 I1, I8, I32, I64 = (ir.IntType(width) for width in (1, 8, 32, 64))
 
