@@ -1,5 +1,7 @@
 """`DistributedKDTree` against `KDTree`, on Dask's local scheduler."""
 
+import pickle
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -391,3 +393,15 @@ def test_the_graph_is_staged(rng):
     exchange.exchange(graph, graph.step("send", [(list,)] * 1000), 1000)
     assert len(graph.tasks) < 1000 * 1000 / 10
     assert max(len(keys) for links in get_deps(graph.tasks) for keys in links.values()) <= 32
+
+
+def test_a_pickle_in_the_first_releases_form_opens(rng):
+    """A real one would hold Dask's own objects, and so tie this test to Dask's version."""
+    points = rng.random((500, 2))
+    tree = DistributedKDTree(points, np.arange(500) % 3, partition_size=100)
+    metric, cuts, boxes, rows = atlas = tree._forest.atlas
+    with_divisions = type(atlas)(metric, cuts, np.tile(boxes, (2, 1)), np.tile(rows, 2))
+    tree._forest, tree._values = tree._forest._replace(atlas=with_divisions), tree._values.blocks
+    del tree._is_metric_assumed
+    opened = pickle.loads(pickle.dumps(tree))
+    assert (opened.classify(points, 1).compute() == np.arange(500) % 3).all()

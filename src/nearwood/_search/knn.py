@@ -9,10 +9,10 @@ from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
-from .._kernels import lists
 from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
 from .executor import Search, prepared, radii_of
+from .merging import merge_in
 from .outputs import room_for_neighbors
 from .workspace import bytes_for_candidates
 
@@ -64,11 +64,16 @@ def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
 def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> None:
     shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
     _search_segment(search, search.segments[0], shrink, best)
-    for segment in search.segments[1:]:
-        (x, rows, radii), more = search.batch, room_for_neighbors(*best.indices.shape)
-        search.batch = type(search.batch)(x, rows, np.minimum(best.distances[:, -1], radii))
+
+    def search_further(segment: Segment, radii: Array) -> Neighbors:
+        search.batch, more = (
+            search.batch._replace(radii=radii),
+            room_for_neighbors(*best.indices.shape),
+        )
         _search_segment(search, segment, shrink, more)
-        lists.merge(*best, *more)
+        return more
+
+    merge_in(best, search.segments[1:], search.batch.radii, search_further)
 
 
 def _search_segment(search: Search, segment: Segment, shrink: float, out: Neighbors) -> None:

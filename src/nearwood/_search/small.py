@@ -15,7 +15,6 @@ import numpy as np
 from .._base.types import MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
-from .._kernels import lists
 from .._kernels.collect.within import Output, Within, write_matches
 from .._kernels.search import traverse
 from .._kernels.search.conditions import ALL_POINTS
@@ -24,6 +23,7 @@ from ..results import Matches, Neighbors
 from . import eligibility, scanning, workspace
 from .eligibility import EVERYONE, UNRESTRICTED
 from .executor import IN_ORDER, prepared, read_only
+from .merging import merge_in
 from .outputs import room_for_matches, room_for_neighbors
 
 _MOST_QUERIES = 128
@@ -76,6 +76,11 @@ class Tray:
             eligible.charge(segment, work)
         return turn == count
 
+    def further(self, metric: Any, k: int, segment: Segment, radii: Array) -> Neighbors | None:
+        """The neighbours in one more segment, within a radius for each query."""
+        self.radii[: len(radii)], self.given_radii = radii, None
+        return self.more if self.run(segment, metric, self.to_more, len(radii), k) else None
+
 
 @functools.lru_cache(maxsize=16)
 def _idle(axes: int, k: int) -> list[Tray]:
@@ -116,11 +121,9 @@ def nearest(snapshot: Snapshot, x: Array, k: int, radii: Array, workers: int) ->
     tray, idle = loaded
     distances, indices = tray.best
     is_done = tray.run(segments[0], metric, tray.to_best, count, k)
-    for segment in segments[1:]:
-        tray.given_radii = None
-        np.minimum(tray.radii[:count], distances[:count, -1], out=tray.radii[:count])
-        if is_done := is_done and tray.run(segment, metric, tray.to_more, count, k):
-            lists.merge(distances[:count], indices[:count], *tray.more)
+    if is_done and len(segments) > 1:
+        best = _new(Neighbors, (distances[:count], indices[:count]))
+        is_done = merge_in(best, segments[1:], radii, functools.partial(tray.further, metric, k))
     found = _new(Neighbors, (distances[rows].copy(), indices[rows].copy())) if is_done else None
     idle.append(tray)
     return found

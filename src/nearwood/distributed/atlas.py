@@ -3,6 +3,7 @@
 All coordinates here are embedded, as `Metric.embed` gives them.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -63,15 +64,23 @@ class Cuts(NamedTuple):
         }
 
 
-class Atlas(NamedTuple):
+class _Outline(NamedTuple):
     metric: Metric
     cuts: Cuts
-    regions: RegionTree
+    boxes: Array  # by piece
+    lowest_rows: Array
 
+
+class Atlas(_Outline):
     @classmethod
     def of(cls, metric: Metric, cuts: Cuts, boxes: Array, lowest_rows: Array) -> "Atlas":
-        """From each piece's box and lowest row."""
-        return cls(metric, cuts, RegionTree(boxes, lowest_rows))
+        atlas = cls(metric, cuts, boxes, lowest_rows)
+        _ = atlas.regions  # made now, so that it travels with each task
+        return atlas
+
+    @functools.cached_property
+    def regions(self) -> RegionTree:
+        return RegionTree(self.boxes[: self.pieces], self.lowest_rows[: self.pieces])
 
     @property
     def pieces(self) -> int:

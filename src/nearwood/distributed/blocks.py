@@ -4,16 +4,28 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 
+from .._base.types import Array
 from .graph import Graph, Key
 
 BLOCK_BYTES = 48 * 2**20
 
 Lengths = tuple[int, ...]
+
+
+class Sample(NamedTuple):
+    """Some rows of an input, in order."""
+
+    points: Array
+    rows: Array
+    weight: float  # how many rows each stands for
+
+    def emptied(self) -> "Sample":
+        return Sample(self.points[:0], self.rows[:0], self.weight)
 
 
 def starts_of(lengths: Sequence[int]) -> list[int]:

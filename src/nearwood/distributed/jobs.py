@@ -16,11 +16,10 @@ from .._base import inputs
 from .._base.types import Array
 from ..results import Neighbors
 from . import blocks, pieces, reading, values
-from .blocks import Lengths
+from .blocks import Lengths, Sample
 from .graph import Graph, Key, call
 from .indexes import IndexDigest
 from .pieces import Forest
-from .reading import Sample
 from .rounds import AnswerTasks
 from .search import SearchSteps
 

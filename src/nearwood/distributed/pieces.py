@@ -11,10 +11,10 @@ from ..results import offsets_of
 from ..tree import KDTree
 from . import blocks
 from .atlas import Atlas, Cuts
-from .blocks import Lengths
+from .blocks import Lengths, Sample
 from .exchange import Mail, Parcel, exchange
 from .graph import Graph, Key, call
-from .reading import Sample, Survey
+from .reading import Survey
 
 _NARROW_ROWS = 2**32  # below this, row numbers are stored and sent in half the bytes
 

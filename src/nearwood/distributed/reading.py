@@ -17,22 +17,11 @@ from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..metrics import Metric
 from . import blocks, indexes
-from .blocks import Lengths
+from .blocks import Lengths, Sample
 from .graph import Graph, Key, call
 from .indexes import IndexDigest
 
 Convert = Callable[[Any], Array]  # checks a block and makes it an array
-
-
-class Sample(NamedTuple):
-    """Some rows of an input, in order."""
-
-    points: Array
-    rows: Array
-    weight: float  # how many rows each stands for
-
-    def emptied(self) -> "Sample":
-        return Sample(self.points[:0], self.rows[:0], self.weight)
 
 
 class Survey(NamedTuple):

@@ -17,7 +17,7 @@ from . import blocks, jobs, pieces, reading, search
 from .graph import call
 from .jobs import PlannedSearch, SearchRequest
 from .pinning import paired
-from .values import store, vote
+from .values import StoredValues, store, vote
 
 _SAMPLES_PER_PIECE = 1024
 _LEAST_WEIGHT = 8  # so that even with tiny pieces, few of the points come to the client
@@ -88,6 +88,11 @@ class DistributedKDTree:
         self._values = None if values is None else store(values, surveyed)
         self._forest = pieces.build(surveyed, self.metric, size)
         self.partition_sizes = self._forest.sizes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_is_metric_assumed": False, **state})
+        if isinstance(values := state["_values"], da.Array):  # as release 0.1.0 pickled them
+            self._values = StoredValues(values, values.chunks[0], values.dtype)
 
     def __len__(self) -> int:
         return sum(self._forest.lengths)
