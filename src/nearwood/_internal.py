@@ -9,8 +9,8 @@ from ._index.snapshot import Snapshot
 from ._kernels import lists, routing
 from ._kernels.compiler.forms import compiling
 from ._migration import engine_of_drop_in
-from ._search import radius
 from ._search.regions import RegionTree
+from ._search.routes import route
 from .metrics import Metric
 from .results import Matches
 from .tree import KDTree
@@ -62,7 +62,7 @@ def ball(tree: KDTree, point: Array, r: float) -> Array:
     snapshot = tree._snapshot
     if len(point) != snapshot.plan.dimensions or not snapshot.size:
         return tree.query_radius(point, r).indices
-    return radius.within(snapshot, point[None], np.array([r]), False, False, 1).indices
+    return route(snapshot).within(snapshot, point[None], np.array([r]), False, False, 1).indices
 
 
 def selected(found: Matches, is_kept: Array) -> Matches:

@@ -51,6 +51,17 @@ def test_float32_infinity_is_refused_uncompiled(run):
     assert b"row 1" in run("-c", script)
 
 
+def test_one_ball_of_the_drop_in_equals_the_batch(run, tmp_path):
+    script = (
+        "import numpy as np; from nearwood.spatial import cKDTree\n"
+        "tree = cKDTree(x := np.random.default_rng(0).random((100, 2)))\n"
+        "batch = tree.query_ball_point(x, 0.3, return_sorted=False).tolist()\n"
+        "print(batch == [tree.query_ball_point(point, 0.3) for point in x])"
+    )
+    assert run("-c", script).strip() == b"True"
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_large_job_compiles_and_then_small_ones_use_its_kernel(run, tmp_path):
     script = (
         "import sys, nearwood, numpy as np\n"

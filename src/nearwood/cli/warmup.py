@@ -39,7 +39,9 @@ def _exercise(points: Array, metric: str) -> None:
         tree.query_radius(x, radius, sort=True)
         tree.count_radius(x, radius)
         list(tree.iter_radius(x, radius, sort=True))
+        tree.query_box(x, x)
         tree.pairs(radius)
+        tree.count_pairs([radius], weights=np.ones(len(tree)))
         for weights in ("uniform", "distance"):
             tree.classify(x, weights=weights)
             tree.regress(x, weights=weights)

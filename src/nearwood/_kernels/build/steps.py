@@ -1,7 +1,7 @@
 """The steps of a build. Each works on its own run of points or nodes, so threads can share them."""
 
 import numpy as np
-from numba import float64, int64
+from numba import int64
 
 from ..._base.types import MAX_COORDINATE, MAX_ID, Array
 from ..compiler.jit import kernel
@@ -23,7 +23,7 @@ def copy_rows(rows: Array, points: Points, start: int, are_last: bool) -> bool:
         for axis in range(len(coords)):
             for row in tile:
                 coords[axis, start + row] = rows[row, axis]
-                usable &= abs(float64(rows[row, axis])) <= MAX_COORDINATE
+                usable &= abs(float(rows[row, axis])) <= MAX_COORDINATE  # not as float32
         for row in tile:
             ids[start + row] = start + row
     for padding in range(start + len(rows), len(ids) if are_last else 0):

@@ -9,7 +9,6 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.np.arrayobj import populate_array
 
 from ..compiler.jit import intrinsic_for
 from . import plain
@@ -166,7 +165,10 @@ def stack_array(_: Any, length: Any, dtype: Any) -> Any:
         size = I64(context.get_abi_sizeof(element))
         array = context.make_array(kind)(context, builder)
         data = builder.bitcast(room, element.as_pointer())
-        populate_array(array, data, [I64(length.literal_value)], [size], size, meminfo=None)
+        shape = [I64(length.literal_value)]
+        context.populate_array(
+            array, data=data, shape=shape, strides=[size], itemsize=size, meminfo=None
+        )
         return array._getvalue()
 
     return kind(length, dtype), emit

@@ -42,12 +42,11 @@ def high_words(vector: Vector) -> Vector:
 
 def where(condition: Any, chosen: Vector, otherwise: Vector) -> Vector:
     """Choose lane by lane, without a branch, by booleans or by a set of lanes."""
-    if isinstance(condition, bool | np.bool_):
-        if not isinstance(chosen, np.ndarray) and not isinstance(otherwise, np.ndarray):
-            return chosen if condition else otherwise
-    elif not isinstance(condition, np.ndarray):
-        condition = _booleans(condition, np.broadcast(chosen, otherwise).size)
-    return np.where(condition, chosen, otherwise)
+    if isinstance(condition, np.ndarray):
+        return np.where(condition, chosen, otherwise)
+    if isinstance(condition, (bool, np.bool_)):
+        return chosen if condition else otherwise
+    return np.where(_booleans(condition, np.broadcast(chosen, otherwise).size), chosen, otherwise)
 
 
 def minimum(left: Vector, right: Vector) -> Vector:
