@@ -37,6 +37,7 @@ def _exercise(points: Array, metric: str) -> None:
     for tree in (built, loaded):
         radius = tree.query(x).distances.max() + tree.query_self(2).distances.min()
         tree.query_radius(x, radius, sort=True)
+        tree.query(points, allowed=np.arange(tree.next_index) % 2 == 0)
         tree.count_radius(x, radius)
         list(tree.iter_radius(x, radius, sort=True))
         tree.query_box(x, x)
