@@ -13,6 +13,11 @@ from nearwood import KDTree
 from nearwood._search import scanning
 
 
+def force_the_scan(patch):
+    patch.setattr(scanning, "FEWEST_PRODUCTS", 0)  # or small calls would go straight to the tree
+    patch.setattr(scanning, "is_quicker", lambda *_: True)
+
+
 @pytest.fixture
 def scans(monkeypatch):
     """An entry for each search that went by the scan."""
@@ -37,7 +42,7 @@ def test_a_forced_scan_is_exact(seed, shape, d, k, scale, metric):
     distances, allowed = oracle.scan(tree, x), rng.random(705) < rng.choice([0.01, 0.8])
     reach = np.sort(distances)[:, rng.integers(60)]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scanning, "is_quicker", lambda *_: True)
+        force_the_scan(patch)
         oracle.assert_same(tree.query(x, k), oracle.nearest(distances, k))
         expected = oracle.nearest(distances, k, eligible=allowed & (distances <= reach[:, None]))
         oracle.assert_same(tree.query(x, k, max_distance=reach, allowed=allowed), expected)
@@ -109,7 +114,7 @@ def test_the_scan_settles_its_own_ties(kind, k, work, monkeypatch, rng):
     if kind != "one-hot":
         both = rng.integers(2, size=both.shape) * {"scaled": 0.3, "huge": 0.5}.get(kind, 1)
     both = both - (2**51 + 1) * (kind == "huge")
-    monkeypatch.setattr(scanning, "is_quicker", lambda *_: True)
+    force_the_scan(monkeypatch)
     found = KDTree(both[40:]).query(both[:40], k)
     oracle.assert_same(found, oracle.nearest(oracle.norms(both[:40], both[40:]), k))
     assert work == []
@@ -150,3 +155,14 @@ def test_long_cosine_rows_that_prune_go_by_the_tree(scans, rng):
     assert scans == []
     i, j, _ = tree.pairs(0.0, KDTree(points[:50], metric="cosine"))
     assert sorted(i) == sorted(j) == list(range(50))
+
+
+@pytest.mark.parametrize("size", [10, 30, 100, 300])
+def test_rounding_a_bound_loses_no_tie(size, monkeypatch, rng):
+    """Points 0 and 1 tie. The bound for the one at the centre is exact, and the other's is not."""
+    force_the_scan(monkeypatch)
+    for _ in range(10):
+        x = rng.normal(0, size / 4, 16).round()
+        far = rng.normal(0, 10 * size, (200, 16)).round()
+        points = np.vstack([0 * x, 2 * x, far, -far, np.zeros((110, 16))])
+        assert KDTree(points).nearest(x).indices == 0

@@ -90,3 +90,36 @@ def test_the_climb_crosses_a_periodic_seam(seed, k, period):
     rng = np.random.default_rng(seed)
     x = np.column_stack([rng.normal(0, period / 300, 30), rng.random(30) * period])
     check(KDTree(rng.random((4000, 2)) * period, period=[period, np.inf]), x, k)
+
+
+@given(seeds, st.sampled_from([2, 3]), st.sampled_from([0.5, 1.5, 10.0]))
+def test_a_query_from_outside_meets_each_point_once(seed, d, r):
+    rng = np.random.default_rng(seed)
+    points, x = rng.random((4000, d)), rng.uniform(-1, 2, (20, d))
+    tree, distances = KDTree(points), oracle.norms(x, points)
+    oracle.assert_matches(tree.query_radius(x, r), distances <= r, tree.indices, distances)
+    np.testing.assert_array_equal(tree.count_radius(x, r), (distances <= r).sum(axis=1))
+    counts = KDTree(x).count_pairs([r, 2 * r], tree)
+    assert counts.tolist() == [(distances <= r).sum(), (distances <= 2 * r).sum()]
+    is_inside = ((points >= x[:, None]) & (points <= x[:, None] + r)).all(axis=2)
+    oracle.assert_matches(tree.query_box(x, x + r), is_inside, tree.indices)
+
+
+@pytest.mark.parametrize("k", [2, 10, 100])
+def test_a_tight_cluster_seen_from_afar_prunes(k, rng, work):
+    KDTree(1 + 1e-7 * rng.random((100_000, 3))).query(3 * rng.random((200, 3)), k)
+    assert sum(work) < 200 * (60 + k)
+
+
+@pytest.mark.parametrize("shape", ["uniform", "clustered", "grid", "duplicates"])
+@pytest.mark.parametrize("k", [4096, 11_000, 20_000])
+def test_thousands_of_neighbours_of_a_few_queries(shape, k, rng):
+    both = oracle.cloud(shape, 12_003, 3, rng)
+    tree, x = KDTree(both[3:-500], workers=64), both[:3]
+    tree.insert(both[-500:])
+    check(tree, x, k)
+    check(tree, x[:1], k, allowed=rng.random(12_000) < 0.5)
+    distances = oracle.scan(tree, x)
+    reach = np.sort(distances)[[0, 1, 2], [10, 5000, -1]]
+    expected = oracle.nearest(distances, k, eligible=distances <= reach[:, None])
+    oracle.assert_same(tree.query(x, k, max_distance=reach), expected)

@@ -29,7 +29,7 @@ class Segment(NamedTuple):
     values: Array | None  # by id
     size: int  # the points that are not removed
     removed: Array  # a bit for each position, in uint32 words; empty if none is removed
-    remembered: dict[Any, Any]  # what searches have learnt about it
+    remembered: dict[Any, Any]  # what searches keep between calls: conditions, routes and kernels
 
     @classmethod
     def of(cls, built: StaticTree, indices: Array, values: Array | None) -> "Segment":

@@ -35,13 +35,14 @@ class Eligibility:
         is_trivial = relation == ALL_POINTS and not len(segment.removed) and not len(allowed)
         self.condition = Condition(is_trivial, relation, segment.removed, allowed, _NO_COUNTS)
         rate = 1 / _POINTS_COUNTED + bool(len(allowed)) / _POINTS_LOOKED_UP
-        self.k, self._debt = k, segment.static.count * (rate + bool(k) / _POINTS_COMPARED)
+        self._cost = self._debt = segment.static.count * (rate + bool(k) / _POINTS_COMPARED)
+        self.k = k
 
     def charge(self, segment: Segment, work: int) -> None:
         """Take note of work that was done, or is about to be."""
         self._debt -= work
         if self._debt < 0 and not len((condition := self.condition).counts):
-            self._debt = np.inf  # so that other threads go on searching meanwhile
+            self._debt = self._cost  # other threads go on meanwhile; a failure is tried again
             marks = _excluded(segment, condition.allowed, self.k)
             counts = np.empty(len(segment.tree.fans.below), np.int32)
             summaries.summarise(segment.tree.fans, summaries.CountOfUnmarked(marks), counts)

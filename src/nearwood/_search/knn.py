@@ -11,11 +11,13 @@ from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
+from . import many
 from .executor import Search, prepared, radii_of
 from .merging import merge_in
 from .outputs import room_for_neighbors
 from .workspace import bytes_for_candidates
 
+_TO_START_FROM = 256  # neighbours
 _SURELY_FIT = 2**14  # k
 _COORDINATES_AT_ONCE = 2**25  # of queries, which may have to be converted
 
@@ -62,6 +64,8 @@ def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
 
 
 def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> None:
+    if search.k >= many.FEWEST_NEIGHBORS and _fill_by_radius(snapshot, search, best):
+        return
     shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
     _search_segment(search, search.segments[0], shrink, best)
 
@@ -76,10 +80,20 @@ def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> No
     merge_in(best, search.segments[1:], search.batch.radii, search_further)
 
 
+def _fill_by_radius(snapshot: Snapshot, search: Search, out: Neighbors) -> bool:
+    if not 0 < len(search.batch.queries) <= many.MOST_QUERIES:
+        return False
+    some = room_for_neighbors(search.count, _TO_START_FROM)
+    arguments = search.batch.queries, search.batch.radii, 1, _TO_START_FROM, search.allowed
+    _fill(snapshot, Search(search.segments, search.metric, *arguments), 0.0, some)
+    known = some.distances[:, -1].tolist()
+    return all(many.fill(search, row, known[row], out) for row in range(search.count))
+
+
 def _search_segment(search: Search, segment: Segment, shrink: float, out: Neighbors) -> None:
     k = min(search.k, segment.size)
     if k > _SURELY_FIT:
-        size = bytes_for_candidates(k, search.count) * search.workers
+        size = bytes_for_candidates(k, search.count) * min(search.workers, search.count)
         memory.require(size, f"the search for k={k:,} neighbours", "lower k")
 
     search.run(segment, lambda room, _: room.nearest(out, k, shrink, search.count))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.types import MAX_ID, Array
+from .._base.types import Array
 from .._index import building
 from .._kernels.collect.regions import Regions
 from .._kernels.compiler.forms import compiling
@@ -39,14 +39,11 @@ class RegionTree:
                 add(middle, stop)
 
         add(0, count)
-        # Every search starts in an empty leaf beside the regions, and so tests all their boxes.
-        end = BLOCK * count
-        root, start = (0.0, 0, 2 * count, 0, end + 1, 0, 0), (0.0, 0, 0, end, end, MAX_ID, 0)
-        everywhere = np.tile([-np.inf, np.inf], boxes.shape[1] // 2)
-        nodes = np.array([root, *records, start], NODE)
-        planes, fans, _ = building.fans_of(nodes, np.array([everywhere, *sides, sides[0]]))
+        planes, fans, _ = building.fans_of(np.array(records, NODE), np.array(sides))
+        # Every query is outside these walls, so it starts at the root, with no home.
+        fans.walls[:2] = np.inf, -np.inf
         points = Points(np.zeros((boxes.shape[1] // 2, BLOCK)), np.zeros(BLOCK, np.int32))
-        self._tree = Tree(0, points, planes[-1:].copy(), fans, np.empty(0, np.int64))
+        self._tree = Tree(0, points, planes, fans, np.empty(0, np.int64))
 
     def reach(
         self, metric: Any, x: Array, radii: Array, last_rows: Array, asked: Array

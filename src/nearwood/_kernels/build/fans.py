@@ -12,7 +12,7 @@ from ..layout import BLOCK, MAX_DEPTH, WIDTH, Fans
 from ..simd import maximum, minimum, stack_array, where
 
 _WAITING = WIDTH * MAX_DEPTH
-_MARGIN = 0.05  # of the widest side: a query farther than this outside all the points is a stray
+_MARGIN = 0.05  # of the widest side: a query farther than this outside all the points gets no home
 
 
 @kernel

@@ -8,7 +8,7 @@ lanes at once as the columns of a table:
 1. *Ranking* merges the new keys into the k least so far. The k-th gives a new bound.
 2. *Sweeping* drops the entries that this bound has left behind.
 3. *Settling* measures the rest again and sorts them exactly. It happens at the end, and earlier
-   only if ties keep a list long.
+   only if keys cannot tell the entries apart.
 """
 
 from typing import NamedTuple
@@ -125,14 +125,16 @@ def _tighten(collector: NearestK, packet: Packet, lane: int, is_last: bool) -> N
     """Rank, sweep and settle, as far as is needed, the eight lanes from `lane` on."""
     lists, slot = collector.lists, packet.slot + lane
     k, full, longest = lists.k, lists.room - SPARE_ROOM, highest(load(lists.held, slot, COLUMNS))
+    is_blind = False
     if not is_last or longest > k + 2:
         kth = reinterpret(cast(_rank(lists, slot), np.int64) + 1 << 32, np.float64)
         _lower_bounds(
             collector, packet, lane, kth * packet.growth + load(packet.slack, lane, COLUMNS)
         )
-    if is_last or longest >= full:
+        is_blind = _has_one_key(lists, slot)
+    if is_last or is_blind or longest >= full:
         longest = _sweep(lists, slot, longest)
-        if is_last or 2 * longest >= full + k:
+        if is_last or (is_blind and longest > k) or 2 * longest >= full + k:
             _settle(lists, packet, lane, longest)
             if is_last:
                 return
@@ -183,6 +185,18 @@ def _rank(lists: Candidates, slot: int) -> Vector:
 
 
 @inline
+def _has_one_key(lists: Candidates, slot: int) -> bool:
+    """Whether all the least keys of some list are equal, so that ranking cannot bound it.
+
+    That is how a tight cluster looks from afar.
+    """
+    height = height_for(lists.k)
+    first = load(lists.least, slot * height, COLUMNS)
+    last = load(lists.least, slot * height + (height - 1) * COLUMNS, COLUMNS)
+    return bits((first == last) & (last < _NO_KEY)) != 0
+
+
+@inline
 def _sweep(lists: Candidates, first: int, longest: int) -> int:
     """Drop from eight lists what is beyond their limits. Returns the length of the longest."""
     most = 0
@@ -205,7 +219,7 @@ def _sweep(lists: Candidates, first: int, longest: int) -> int:
 @inline
 def _id_shift(lists: Candidates) -> int:
     """How many low bits of an entry of `order` hold its row."""
-    return first_lane(len(lists.order) >> 3)
+    return first_lane(len(lists.order) // COLUMNS)
 
 
 @inline
@@ -282,7 +296,7 @@ def _keep_best(lists: Candidates, packet: Packet, lane: int) -> Vector:
         store(row, 0, positions)
         for column in range(COLUMNS):
             at = (slot + column) * lists.room + rank
-            lists.keys[at], lists.positions[at] = 0, row[column]
+            lists.keys[at], lists.positions[at] = 0, row[column]  # no sweep drops a key of 0
     store(lists.held, slot, minimum(held, k))
     reduced = measure(packet.metric, PickedView(points, positions, packet.queries, lane))
     worst, worst_id = where(held >= k, reduced, np.inf), gather(points.ids, (), positions)

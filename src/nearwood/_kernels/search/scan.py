@@ -163,9 +163,9 @@ def scan(
                     if not takes_estimates(collector):
                         reduced = to_block(packet, lane, start)
                     elif packets.sketch.whole[number] >> lane & 1:
-                        # Between whole coordinates, the square is whole too. Rounding then makes
+                        # Between whole coordinates, the square is whole too. Rounding up makes
                         # the bound exact, so that the many ties of one-hot data can lose by id.
-                        rounded = reduced + _ROUNDER - _ROUNDER
+                        rounded = maximum(reduced + _ROUNDER - _ROUNDER, reduced)
                         reduced = where(sketch.whole[start // BLOCK], rounded, reduced)
                     collect(collector, packet, lane, start, reduced, live)
             if is_changed:

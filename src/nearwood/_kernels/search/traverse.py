@@ -66,6 +66,7 @@ from .packet import (
 STACK_ROOM = (WIDTH - 1) * MAX_DEPTH + 3 * WIDTH  # for each lane
 BAD_QUERY = -1
 
+_NO_CHILD = -1
 _CHILDREN = LANES * WIDTH
 _LEAF_ROOM = _CHILDREN + WIDTH
 _WORK_PER_CALL = 16_000_000  # in blocks and fans, times the axes: some tens of milliseconds
@@ -133,17 +134,15 @@ def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, pat
         stack_array(_LEAF_ROOM, np.int32),
         stack_array(_LEAF_ROOM, np.int32),
     )
-    listed = _list_homes(packet, lanes, size)
     opening, opened, stacked, work = first_lanes(size, LANES), 0, 0, 0
     # Planes lead a query from afar to a poor home, so it goes down from the root by boxes instead.
-    strays = opening & _far_outside(packet)
-    for lane in each_lane(strays):
-        lanes.fan[lane] = 0
+    homeless = opening & _far_outside(packet)
+    listed = _list_homes(packet, lanes, size, homeless)
     while True:
         _fetch_ahead(packet, lanes, listed, opening)
         work += _measure_leaves(collector, packet, lanes, listed)
         popped, stacked = _pop(packet, scratch, lanes, stacked)
-        opening |= popped | _climb(packet, lanes, opened & ~popped & ~strays)
+        opening |= popped | _climb(packet, lanes, opened & ~popped & ~homeless)
         if not opening or work > patience:
             return work
         listed, pushed = _open_fans(collector, packet, scratch, lanes, opening)
@@ -152,15 +151,17 @@ def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, pat
 
 
 @inline
-def _list_homes(packet: Packet, lanes: _Lanes, size: int) -> int:
+def _list_homes(packet: Packet, lanes: _Lanes, size: int, homeless: int) -> int:
     """List each lane's home leaf, and have it open that leaf's fan. Returns how many are listed."""
-    descend(packet.tree.planes, packet.queries, first_lanes(size, LANES), lanes.done, 0)
-    listed = 0
-    for lane in range(size):
-        home = packet.tree.planes[lanes.done[lane]].home
+    reached, listed = stack_array(LANES, np.int64), 0
+    descend(packet.tree.planes, packet.queries, first_lanes(size, LANES) & ~homeless, reached, 0)
+    for lane in each_lane(first_lanes(size, LANES) & ~homeless):
+        home = packet.tree.planes[reached[lane]].home
         lanes.fan[lane], lanes.done[lane], lanes.top[lane] = home & -WIDTH, home, lane * STACK_ROOM
         lanes.leaves[listed], lanes.owners[listed] = home, lane
-        listed += packet.bound[lane] >= 0.0
+        listed += 1
+    for lane in each_lane(homeless):
+        lanes.fan[lane], lanes.done[lane], lanes.top[lane] = 0, _NO_CHILD, lane * STACK_ROOM
     return listed
 
 
@@ -280,7 +281,7 @@ def _climb(packet: Packet, lanes: _Lanes, finished: int) -> int:
     """Move lanes that have searched a whole fan to the one above. Returns those that need it."""
     fans, axes, climbing = packet.tree.fans, len(packet.tree.points.coords), 0
     for lane in each_lane(finished):
-        number, gap = lanes.done[lane] >> 3, np.inf
+        number, gap = lanes.done[lane] // WIDTH, np.inf
         for axis in range(axes):
             x, low = packet.queries[axis, lane], 2 * (axes * number + axis)
             gap = minimum(minimum(x - fans.walls[low], fans.walls[low + 1] - x), gap)
