@@ -72,7 +72,7 @@ class Candidates(NamedTuple):
     least: Array  # one for each eight slots: their least keys so far, in `height_for(k)` rows
     words: Array  # keys or positions, straight from the lists
     measured: Array  # the distances of those positions
-    order: Array  # the leading bits of a distance, the id, and the row in `words`; then sorted
+    order: Array  # leading bits of a distance, the id, and the row in `words`; then sorted
     ordered: Array  # the distances in that order
 
 
@@ -241,16 +241,19 @@ def _settle(lists: Candidates, packet: Packet, lane: int, longest: int) -> None:
     held, shift = load(lists.held, slot, COLUMNS), _id_shift(lists)
     leading = -(_id_limit(packet) << shift)
     _to_table(lists, lists.positions, slot, splat(np.int32(0), COLUMNS), longest)
+    nearest = splat(np.inf, COLUMNS)
     for row in range(longest):
         positions = load(lists.words, row * COLUMNS, COLUMNS)
         reduced = measure(packet.metric, PickedView(points, positions, packet.queries, lane))
-        distances = report(packet.metric, reduced)
-        ids = cast(gather(points.ids, (), positions), np.int64)
-        entries = (reinterpret(distances, np.int64) & leading | ids << shift) + (row + _NORMAL)
-        store(
-            lists.order, row * COLUMNS, where(held > row, reinterpret(entries, np.float64), np.inf)
-        )
+        distances = where(held > row, report(packet.metric, reduced), np.inf)
         store(lists.measured, row * COLUMNS, distances)
+        nearest = minimum(distances, nearest)
+    for row in range(longest):
+        # The leading bits of the excess over the nearest still differ when all are far away.
+        excess = reinterpret(load(lists.measured, row * COLUMNS, COLUMNS) - nearest, np.int64)
+        ids = cast(gather(points.ids, (), load(lists.words, row * COLUMNS, COLUMNS)), np.int64)
+        entries = reinterpret((excess & leading | ids << shift) + (row + _NORMAL), np.float64)
+        store(lists.order, row * COLUMNS, where(held > row, entries, np.inf))
     for row in range(longest, height):
         store(lists.order, row * COLUMNS, splat(np.inf, COLUMNS))
     sort_columns(lists.order, height)
