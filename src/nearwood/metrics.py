@@ -489,6 +489,7 @@ class Monotone(Function):
     Examples
     --------
     >>> import nearwood
+    >>> import numpy as np
     >>> roots = nearwood.Monotone(lambda a, b: np.sqrt(abs(a - b)).sum())
     >>> nearwood.KDTree([(4, 4), (0, 9)], metric=roots).query((0, 0))
     Neighbors(distances=array([3.]), indices=array([1]))
