@@ -159,10 +159,14 @@ def walk(
 def prepared(snapshot: Snapshot, x: Array, workers: int) -> tuple[Sequence[Segment], Any, Array]:
     """For the caller's queries: the segments, the kernels' metric, and `x` in its space."""
     metric = snapshot.plan.metric
-    if metric.embeds:
-        inputs.check_coordinates(x, "x")
-        x = metric.embed(x, "x")
+    x = embedded(snapshot, x) if metric.embeds else x  # or else the kernels check it
     return snapshot.to_search(len(x), workers), metric.compiled, x
+
+
+def embedded(snapshot: Snapshot, x: Array) -> Array:
+    """Check the caller's queries, and bring them into the space of the search."""
+    inputs.check_coordinates(x, "x")
+    return snapshot.plan.metric.embed(x, "x")
 
 
 def read_only(x: Array) -> Array:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import inputs
 from .._base.types import MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels.layout import picked
 from .._kernels.search import distances
 from ..results import Matches, Neighbors, offsets_of
+from .executor import embedded
 from .knn import Request
 from .outputs import room_for_neighbors
 
@@ -106,8 +106,7 @@ def matches(
 
 def _embedded(snapshot: Snapshot, x: Array) -> tuple[Any, Array]:
     """The kernels' metric, and the queries in its space."""
-    inputs.check_coordinates(x, "x")
-    return snapshot.plan.metric.compiled, snapshot.plan.metric.embed(x, "x")
+    return snapshot.plan.metric.compiled, embedded(snapshot, x)
 
 
 def _live_points(segments: Sequence[Segment]) -> tuple[Array, Array]:

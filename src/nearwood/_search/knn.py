@@ -70,10 +70,8 @@ def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> No
     _search_segment(search, search.segments[0], shrink, best)
 
     def search_further(segment: Segment, radii: Array) -> Neighbors:
-        search.batch, more = (
-            search.batch._replace(radii=radii),
-            room_for_neighbors(*best.indices.shape),
-        )
+        search.batch = search.batch._replace(radii=radii)
+        more = room_for_neighbors(*best.indices.shape)
         _search_segment(search, segment, shrink, more)
         return more
 

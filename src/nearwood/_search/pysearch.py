@@ -18,6 +18,7 @@ from .._index.snapshot import Snapshot
 from .._kernels.layout import WIDTH
 from ..metrics import Metric, Monotone
 from ..results import Matches, Neighbors, offsets_of
+from .executor import embedded
 from .knn import Request
 from .outputs import room_for_neighbors
 
@@ -66,8 +67,7 @@ def within(
 def _searches(snapshot: Snapshot, x: Array, radii: Array) -> Iterator[Iterator[Neighbor]]:
     """The neighbours of each query in turn; nothing at all if the tree is empty."""
     metric, segments = snapshot.plan.metric, snapshot.segments
-    inputs.check_coordinates(x, "x")
-    queries = np.array(metric.embed(x, "x"), np.float64)
+    queries = np.array(embedded(snapshot, x), np.float64)
     queries.flags.writeable = False
     if not segments:
         return
