@@ -23,6 +23,7 @@ from ._index.lookup import Lookup
 from ._index.snapshot import Snapshot
 from ._learn import predictions
 from ._learn.ballots import NO_FILL
+from ._methods.holder import Holder
 from ._search import boxes, pairs, small
 from ._search.routes import route, within_in_pieces
 from .explain import Explanation, explain
@@ -33,7 +34,7 @@ MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
 
 
 @pickles.exported_by("nearwood")
-class KDTree:
+class KDTree(Holder):
     """An exact k-d tree.
 
     Every answer is the one that a full scan with `tree.metric` gives, in order of (distance,
@@ -867,9 +868,6 @@ class KDTree:
     def _changing(self) -> threading.RLock:
         """The lock for changes. Each process has its own, so a forked child never finds it held."""
         return self._locks.setdefault(os.getpid(), threading.RLock())
-
-    def _threads(self, workers: int | None = None) -> int:
-        return threads.count(self._workers if workers is None else inputs.workers(workers))
 
     def _sides(self, other: KDTree | None) -> tuple[Snapshot, Snapshot | None]:
         ours = self._snapshot
