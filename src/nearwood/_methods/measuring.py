@@ -1,0 +1,122 @@
+"""What the points look like around a place: how dense they are, and what shape they have."""
+
+from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .. import _arguments as arguments
+from .._base import inputs
+from .._base.types import MAX_COORDINATE, Array
+from .._index.snapshot import Snapshot
+from .._kernels import profiles
+from .._search import density
+from ..metrics import Minkowski, Periodic, Spherical
+from .holder import Holder
+
+
+class Measuring(Holder):
+    def density(
+        self,
+        x: ArrayLike,
+        bandwidth: float,
+        *,
+        kernel: str = "gaussian",
+        weights: ArrayLike | None = None,
+        rtol: float = 1e-8,
+        log: bool = False,
+        workers: int | None = None,
+    ) -> Array:
+        """Estimate the density of the points at each of `x`, as a sum of kernels.
+
+        The estimate integrates to 1: over all space, over a periodic box, or over the sphere,
+        where it is per square metre, or per square degree of sky. The metric must be Euclidean,
+        "geographic" or "sky".
+
+        Parameters
+        ----------
+        x : array-like of shape (d,) or (..., d)
+            One point or a batch.
+        bandwidth : float
+            The kernel's width, in the unit of the distances.
+        kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
+            As in scikit-learn. For a distance of u bandwidths they go as exp(-u²/2), 1, 1 - u²,
+            exp(-u), 1 - u and cos(uπ/2). All but the two exponentials are 0 from u = 1 on.
+        weights : array-like of shape (next_index,), optional
+            How much each point counts, by index. None may be negative.
+        rtol : float
+            The greatest error, relative to the sum over all the points, however far `x` is from
+            them. With 0, only rounding is left.
+        log : bool
+            Give the natural logarithm, which stays finite where the density would underflow.
+        workers : int, optional
+            Threads, if not the tree's own setting.
+
+        Returns
+        -------
+        float64 array of shape (...)
+            One number for one point.
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> tree = nearwood.KDTree([[0], [1], [5], [6]])
+        >>> tree.density([[0.5], [3]], 1, kernel="tophat")
+        array([0.25, 0.  ])
+        >>> print(tree.density([106], 1, log=True).round(2))
+        -5002.31
+        """
+        snapshot, workers = self._snapshot, self._threads(workers)
+        metric = snapshot.plan.metric
+        euclidean = Periodic(2.0, metric.period) if isinstance(metric, Periodic) else Minkowski(2.0)
+        if metric != euclidean and not isinstance(metric, Spherical):
+            raise ValueError(f"density needs a Euclidean, geographic or sky metric, not {metric}")
+        rows, shape = arguments.queries(snapshot.plan, x)
+        kind = profiles.NAMES.index(inputs.choice(kernel, "kernel", profiles.NAMES))
+        profile, rtol = profiles.Profile(kind, _bandwidth(bandwidth)), _number(rtol, "rtol")
+        if not 0 <= rtol < np.inf:
+            raise ValueError(f"rtol must be finite and not negative, not {rtol}")
+        if not snapshot.size:
+            raise ValueError("the tree is empty, so it has no density")
+        by_id = None if weights is None else _stored_weights(snapshot, weights, workers)
+        found = density.logarithms(snapshot, rows, profile, by_id, rtol, workers)
+        if not log:
+            with np.errstate(over="ignore", under="ignore"):
+                np.exp(found, out=found)
+        return found.reshape(shape)[()]
+
+
+def _number(value: Any, name: str) -> float:
+    if isinstance(value, str | bytes | bool) or value is None:
+        raise TypeError(f"{name} must be a number, not {value!r:.60}")
+    array = inputs.reals(value, name)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, not of shape {array.shape}")
+    return float(array)
+
+
+def _bandwidth(value: Any) -> float:
+    width = _number(value, "bandwidth")
+    if not width > 0:
+        raise ValueError(f"bandwidth must be positive, not {width}")
+    if not 1 / MAX_COORDINATE <= width <= MAX_COORDINATE:
+        limits = f"{1 / MAX_COORDINATE:g} to {MAX_COORDINATE:g}"
+        raise ValueError(f"bandwidth must be from {limits}, not {width}; rescale the data")
+    return width
+
+
+def _stored_weights(snapshot: Snapshot, weights: Any, workers: int) -> Array:
+    """A copy of those of the stored points, in order of index."""
+    given = inputs.reals(weights, "weights")
+    if given.shape != (snapshot.next_index,):
+        expected = f"({snapshot.next_index},), by index"
+        raise ValueError(f"weights must have the shape {expected}, not {given.shape}")
+    given = inputs.weights(given, snapshot.next_index)
+    inputs.refuse_rows(given < 0, "weights", "is negative")
+    indices = snapshot.whole(workers).tree.indices
+    stored = given[indices] if len(indices) else given[: snapshot.size].copy()
+    if not stored.any():
+        raise ValueError("weights must not be zero for all the stored points")
+    return stored

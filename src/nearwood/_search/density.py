@@ -1,0 +1,75 @@
+"""Kernel density estimates."""
+
+import math
+
+import numpy as np
+
+from .._base.types import Array
+from .._index.segment import Segment
+from .._index.snapshot import Snapshot
+from .._kernels import profiles, summaries
+from .._kernels.collect.density import Density, Weights
+from .._kernels.layout import BLOCK, LANES
+from .._kernels.profiles import Profile
+from . import reducing
+from .executor import Search, embedded
+from .volumes import log_volume
+from .workspace import Workspace
+
+_ALL_EQUAL = np.empty(0)
+_NO_RADIUS = np.array([math.inf])
+_ROUNDING = 2.0**-53
+_PART_OUT_OF_REACH = 1 / 16  # of the tolerance; as much again is kept back for rounding
+_LARGEST_EXPONENT = 900  # of a weight, so that no sum overflows
+
+
+def logarithms(
+    snapshot: Snapshot, x: Array, profile: Profile, weights: Array | None, rtol: float, workers: int
+) -> Array:
+    """Of the density at `(m, d)` queries. `weights` is by id, and is overwritten."""
+    plan, x = snapshot.plan, embedded(snapshot, x)
+    volume, segment = log_volume(profile, plan.metric, plan.dimensions), snapshot.whole(workers)
+    weighing, mass = _weighed(segment, profile, weights)
+    # The kernel's budget is a part of its own sum, which may be too high by as much.
+    tolerance = max(rtol / (1.0 + rtol), _ROUNDING)
+    if profiles.fades(profile):
+        reach = math.log2(mass) - math.log2(tolerance * _PART_OUT_OF_REACH)
+    else:
+        reach = math.nextafter(profile.bandwidth, 0.0)
+    tolerance *= 1.0 - 2 * _PART_OUT_OF_REACH
+    logs = np.empty(len(x))
+
+    def collect(room: Workspace, _: int) -> Density:
+        return Density(profile, weighing, tolerance, reach, logs, *room.part(_state))
+
+    search = Search([segment], plan.metric.compiled, x, _NO_RADIUS, workers)
+    reducing.run(search, collect, 2 + segment.size / 16)
+    logs -= volume + math.log(mass)
+    return logs
+
+
+def _state(_slots: int, _size: int) -> tuple[Array, ...]:
+    return tuple(np.empty((3, LANES)))
+
+
+def _weighed(segment: Segment, profile: Profile, weights: Array | None) -> tuple[Weights, float]:
+    """The weights as the collector takes them, and their sum."""
+    fans = segment.tree.fans
+    if weights is None:
+        if (kept := segment.remembered.get((_weighed, profiles.fades(profile)))) is None:
+            kept = _in_form(profile, _ALL_EQUAL, (fans.ends - fans.starts).astype(np.float64))
+            segment.remembered[_weighed, profiles.fades(profile)] = kept
+        return kept, float(segment.size)
+    exponent = math.frexp(weights.max())[1]
+    np.ldexp(weights, min(max(exponent, 0), _LARGEST_EXPONENT) - exponent, out=weights)
+    points, children = np.zeros(segment.size + BLOCK), np.empty(len(fans.below))
+    weights.take(segment.static.ids, out=points[: segment.size], mode="clip")
+    summaries.summarise(fans, summaries.TotalWeight(points), children)
+    return _in_form(profile, points, children), float(weights.sum())
+
+
+def _in_form(profile: Profile, points: Array, children: Array) -> Weights:
+    if profiles.fades(profile):
+        with np.errstate(divide="ignore"):
+            return Weights(np.log2(points, out=points), np.log2(children, out=children))
+    return Weights(points, children)
