@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..compiler.jit import subroutine
+from ..compiler.jit import inline, subroutine
 from ..simd import Vector, arctan, bits, cast, maximum, polynomial, reinterpret, where
 
 _LOG2_SERIES = tuple(2 / math.log(2) / (2 * n + 1) for n in range(11))
@@ -29,8 +29,13 @@ def power(x: Vector, p: float) -> Vector:
     mantissa = reinterpret(pattern - (exponent << 52), np.float64)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     logarithm = cast(exponent, np.float64) + ratio * polynomial(ratio * ratio, _LOG2_SERIES)
+    return exp2(logarithm * p)
 
-    scaled = maximum(logarithm * p, -1000.0)
+
+@inline
+def exp2(x: Vector) -> Vector:
+    """`2 ** x` for `x` up to 1000. What would underflow comes out as 1e-301."""
+    scaled = maximum(x, -1000.0)
     rounded = scaled + _ROUNDER
     fraction = polynomial(scaled - (rounded - _ROUNDER), _EXP2_SERIES)
     whole = reinterpret(rounded, np.int64) << 52
