@@ -23,6 +23,7 @@ from ._index.lookup import Lookup
 from ._index.snapshot import Snapshot
 from ._learn import predictions
 from ._learn.ballots import NO_FILL
+from ._methods.grouping import Grouping
 from ._methods.measuring import Measuring
 from ._search import boxes, pairs, small
 from ._search.routes import route, within_in_pieces
@@ -34,7 +35,7 @@ MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
 
 
 @pickles.exported_by("nearwood")
-class KDTree(Measuring):
+class KDTree(Grouping, Measuring):
     """An exact k-d tree.
 
     Every answer is the one that a full scan with `tree.metric` gives, in order of (distance,

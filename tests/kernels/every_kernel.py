@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import math
 import pkgutil
 import tempfile
 from pathlib import Path
@@ -24,12 +25,16 @@ for count in (1, 31, 33, 1025):
         tree.query(x, 40, allowed=np.arange(count) % 2 == 0)
         tree.query_radius(x, 0.7, sort=True)
         tree.count_pairs(np.linspace(0, 1, 70), weights=np.ones(count))
+        tree.clusters(0.4, 9)
+        tree.thin(0.4)
+        tree.farthest(count)
         tree.insert(x[:3], [0, 1, 2])
         tree.query(x, 2)
         with tempfile.TemporaryDirectory() as folder:
             tree.save(Path(folder, "tree"))
             assert len(nearwood.load(Path(folder, "tree"))) == count + 3
 
+KDTree(x, metric=math.dist).clusters(0.2)
 large = KDTree(rng.random((100_001, 3)))
 large.query(rng.random((1025, 3)), 2)
 long = rng.normal(size=(3001, 351)).astype(np.float32)
