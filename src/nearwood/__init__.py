@@ -9,16 +9,32 @@ from typing import TYPE_CHECKING, Any
 from . import _migration
 
 if TYPE_CHECKING:
+    from .conditions import Before, Different, Same
     from .metrics import Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
     from .tree import KDTree, load
 
 __version__ = "0.1.0"
-__all__ = ["MISSING", "KDTree", "Matches", "Minkowski", "Monotone", "Neighbors", "Pairs", "load"]
+__all__ = [
+    "MISSING",
+    "Before",
+    "Different",
+    "KDTree",
+    "Matches",
+    "Minkowski",
+    "Monotone",
+    "Neighbors",
+    "Pairs",
+    "Same",
+    "load",
+]
 
 _HOMES = {
     "KDTree": "tree",
     "load": "tree",
+    "Before": "conditions",
+    "Different": "conditions",
+    "Same": "conditions",
     "Minkowski": "metrics",
     "Monotone": "metrics",
     "MISSING": "results",

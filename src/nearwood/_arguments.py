@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from . import metrics
+from . import conditions, metrics
 from ._base import inputs, labels, payloads
 from ._base.types import Array
 from ._index import static
 from ._index.snapshot import Snapshot
 from ._index.static import Plan
 from ._search import knn
-from ._search.eligibility import EVERYONE
+from ._search.filters import EVERYONE, Filter
 
 _FLOAT64 = np.dtype(np.float64)
 _UNLIMITED = np.array([math.inf])
@@ -66,7 +66,7 @@ def request(
     workers: int,
     max_distance: Any = math.inf,
     eps: float = 0,
-    allowed: Any = None,
+    only: Filter = EVERYONE,
     x: Any = None,
 ) -> knn.Request:
     """What to find for a batch of this shape, which the caller passed as `x`."""
@@ -78,11 +78,30 @@ def request(
     checked = (
         inputs.positive_integer(k, "k"),
         radii,
-        0.0 if type(eps) is int and eps == 0 else inputs.eps(eps),
-        EVERYONE if allowed is None else inputs.allowed(allowed, snapshot.next_index),
+        0.0 if type(eps) is int and eps == 0 else inputs.not_negative(eps, "eps"),
+        only,
         workers,
     )
     return tuple.__new__(knn.Request, checked)  # twice as quick as its own constructor
+
+
+def filter_for(
+    snapshot: Snapshot, x: Any, shape: tuple[int, ...], allowed: Any, beyond: Any, where: Any
+) -> Filter:
+    """Which points count for a batch of this shape, which the caller passed as `x`.
+
+    Without `x`, the queries are the stored points.
+    """
+    only = EVERYONE
+    if allowed is not None:
+        only = only._replace(allowed=inputs.allowed(allowed, snapshot.next_index))
+    if beyond is not None:
+        labels.check_aligned(x if shape else None, "x", beyond, "beyond")
+        only = only._replace(beyond=inputs.radii(beyond, "beyond", shape))
+    if where is not None:
+        clauses = conditions.clauses(where, x, shape, snapshot.next_index, snapshot.indices)
+        only = only._replace(clauses=clauses)
+    return only
 
 
 def new_values(snapshot: Snapshot, points: Any, shape: tuple[int, ...], values: Any) -> Any:

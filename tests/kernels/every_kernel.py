@@ -24,6 +24,7 @@ for count in (1, 31, 33, 1025):
         tree.classify(x)
         tree.query(x, 40, allowed=np.arange(count) % 2 == 0)
         tree.query_radius(x, 0.7, sort=True)
+        tree.count_radius(x, 0.7, beyond=0.1, where=nearwood.Same(np.arange(count) % 9, 1))
         tree.count_pairs(np.linspace(0, 1, 70), weights=np.ones(count))
         tree.clusters(0.4, 9)
         tree.thin(0.4)

@@ -124,7 +124,7 @@ def floats_of(frame: Any) -> Array | None:
 def array_of(series: Any, name: str) -> Array:
     """A column in a NumPy dtype if one holds it, with NaN or NaT for null; or else as objects."""
     nw, dtype = _narwhals(), series.dtype
-    if dtype in (nw.Int128, nw.UInt128, nw.Struct) or _has_zone(series):
+    if dtype in (nw.Int128, nw.UInt128, nw.Struct) or has_zone(series):
         return objects_of(series, name)
     if dtype == nw.Categorical and series.null_count():
         if series.implementation.is_pyarrow():  # its `to_numpy` puts a category in a null's place
@@ -149,7 +149,7 @@ def objects_of(series: Any, name: str) -> Array:
     if series.implementation.is_polars() and getattr(series.dtype, "time_unit", None) == "ns":
         times = series.to_numpy()  # Polars' objects are Python's, which end at microseconds
         if (times.view(np.int64)[~np.isnat(times)] % 1000).any():
-            if _has_zone(series):
+            if has_zone(series):
                 raise ValueError(
                     f"{name} has times with both a zone and nanoseconds, which Polars cannot hand "
                     "over; drop the zone with .dt.replace_time_zone(None)"
@@ -158,5 +158,5 @@ def objects_of(series: Any, name: str) -> Array:
     return objects(series.to_list())
 
 
-def _has_zone(series: Any) -> bool:
+def has_zone(series: Any) -> bool:
     return getattr(series.dtype, "time_zone", None) is not None

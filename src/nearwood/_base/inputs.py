@@ -104,13 +104,13 @@ def workers(number: Any) -> int | None:
     return positive_integer(number, "workers (or -1, for all cores)")
 
 
-def eps(number: Any) -> float:
-    refuse_units(number, "eps")
+def not_negative(number: Any, name: str) -> float:
+    refuse_units(number, name)
     if isinstance(number, complex) or not isinstance(number, numbers.Number):
-        raise TypeError(f"eps must be a number, not {number!r:.60}")
+        raise TypeError(f"{name} must be a number, not {number!r:.60}")
     factor = float(number)  # type: ignore[arg-type]
     if not 0 <= factor < math.inf:
-        raise ValueError(f"eps must be finite and not negative, not {number}")
+        raise ValueError(f"{name} must be finite and not negative, not {number}")
     return factor
 
 

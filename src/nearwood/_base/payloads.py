@@ -39,7 +39,7 @@ def as_values(data: Any, count: int, no_values: Array | None = None) -> Array:
             f"values has {len(values) if values.ndim else 'no'} entries for {count} points"
         )
     if values.dtype.kind == "O" and no_values is not None and no_values.dtype.kind in "mM":
-        return _as_times(values, no_values.dtype)
+        return as_times(values, no_values.dtype)
     return values
 
 
@@ -97,7 +97,7 @@ def _cells(row: Any) -> Any:
     return row if np.ndim(row) else None
 
 
-def _as_times(items: Array, like: np.dtype[Any]) -> Array:
+def as_times(items: Array, like: np.dtype[Any]) -> Array:
     """Time objects as NumPy times, to join some of dtype `like`; unchanged if any is no time."""
     times = [_as_time(item, like) for item in items.flat]
     if not times or any(time is None for time in times):
@@ -172,6 +172,18 @@ def _holds_integers(floats: Array, items: list[Any]) -> bool:
     """Whether no integer among the items was rounded. Python compares exactly; NumPy does not."""
     pairs = zip(items, floats.ravel().tolist(), strict=True)
     return all(int(item) == cell for item, cell in pairs if isinstance(item, int | np.integer))
+
+
+def find_missing(values: Array) -> Array:
+    """Which values are None or NaN."""
+    if values.dtype.kind == "O":
+        return np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
+    return values != values
+
+
+def _is_missing(label: Any) -> bool:
+    same = label == label
+    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def common_dtype(parts: Sequence[Array]) -> np.dtype[Any]:

@@ -28,13 +28,17 @@ class Run(NamedTuple):
     depth: int
 
 
+def room_for_points(count: int, dimensions: int, dtype: np.dtype) -> Points:
+    width = (count + BLOCK + 15 & -16) + 8  # an odd number of cache lines, or columns would collide
+    return Points(np.empty((dimensions, width), dtype), np.empty(width, np.int32))
+
+
 def copy_points(
     rows: Array, dtype: np.dtype, name: str, workers: int, order: Array | None = None
 ) -> Points:
     """Check `(n, d)` rows and copy them, as they are or in an `order`, into padded columns."""
     count, dimensions = rows.shape
-    width = (count + BLOCK + 15 & -16) + 8  # an odd number of cache lines, or columns would collide
-    points = Points(np.empty((dimensions, width), dtype), np.empty(width, np.int32))
+    points = room_for_points(count, dimensions, dtype)
 
     def copy(start: int, end: int) -> int:
         piece = rows[start:end] if order is None else rows.take(order[start:end], axis=0)

@@ -56,6 +56,10 @@ class Segment(NamedTuple):
     def indices_of(self, ids: Array) -> Array:
         return self.tree.indices[ids] if len(self.tree.indices) else ids.astype(np.int64)
 
+    def by_position(self, by_index: Array) -> Array:
+        ids, indices = self.static.ids, self.tree.indices
+        return (by_index.take(indices) if len(indices) else by_index).take(ids)
+
     def live_ids(self) -> Array:
         """The ids that are not removed, ascending."""
         if self.size == self.static.count:
@@ -104,9 +108,11 @@ class Segment(NamedTuple):
     def charted(self, plan: Plan, workers: int) -> "Segment":
         """The same points in a tree whose axes are the caller's."""
         chart = self.static.charted(plan, workers)
-        if chart is self.static:
-            return self
-        whole = Segment.of(chart, self.tree.indices, self.values)
-        if self.size == chart.count:
+        return self if chart is self.static else self.in_tree(chart)
+
+    def in_tree(self, other: StaticTree) -> "Segment":
+        """The same points and removals, in another tree that knows them by the same ids."""
+        whole = Segment.of(other, self.tree.indices, self.values)
+        if self.size == other.count:
             return whole
-        return whole.without(self.static.ids[self.is_removed(np.arange(chart.count))])
+        return whole.without(self.static.ids[self.is_removed(np.arange(other.count))])

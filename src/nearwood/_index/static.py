@@ -167,6 +167,16 @@ def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
     return built if originals is None else built.compact(plan.metric)
 
 
+def with_axis(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
+    """A tree of the same points in the space of the search, with one more axis, by position."""
+    old, count = tree.in_columns(), tree.count
+    points = building.room_for_points(count, tree.axis_count + 1, old.coords.dtype)
+    points.coords[:-1, :count], points.coords[-1, :count] = old.coords[:, :count], coordinates
+    points.coords[:, count:], points.ids[:count], points.ids[count:] = 0, tree.ids, 0
+    pieces = building.divide(Midpoint(BUCKET), points, count, workers)
+    return StaticTree(count, points, *building.fit_boxes(points, pieces, workers), _NO_AXES, None)
+
+
 def build_in_place(
     rows: Array, plan: Plan, workers: int, follow: Callable[[Array], None]
 ) -> StaticTree:

@@ -5,11 +5,11 @@ Conditions prune by them, and collectors use them to take a child whole.
 
 from typing import Any, NamedTuple
 
-from .._base.types import Array
+from .._base.types import MISSING, Array
 from .compiler.jit import kernel, method
 from .layout import BLOCK, WIDTH, Fans
 from .search.conditions import marks_from
-from .simd import first_lanes, lane_count, load, total, where
+from .simd import first_lanes, lane_count, load, lowest, minimum, total, where
 
 
 @method
@@ -35,6 +35,21 @@ class TotalWeight(NamedTuple):
 
     def of_block(self, start: int, live: int) -> float:
         return total(where(live, load(self.weights, start, BLOCK), 0.0))
+
+
+class LeastKey(NamedTuple):
+    """Of the unmarked points. With every bit flipped, that is the greatest key, flipped."""
+
+    keys: Array  # int64, by position, padded
+    marks: Array
+    flip: int
+
+    def of_block(self, start: int, live: int) -> int:
+        keys = load(self.keys, start, BLOCK) ^ self.flip
+        return lowest(where(live & ~marks_from(self.marks, start), keys, MISSING))
+
+    def joined(self, first: int, second: int) -> int:
+        return minimum(first, second)
 
 
 @kernel

@@ -60,7 +60,7 @@ def encoded(labels: Array) -> EncodedLabels:
         classes, codes = voting.encode(labels)
     except TypeError as error:
         raise TypeError(f"values must be hashable to serve as labels ({error})") from None
-    return EncodedLabels(classes, codes, find_missing(classes))
+    return EncodedLabels(classes, codes, payloads.find_missing(classes))
 
 
 def winners(ballots: Ballots, labels: EncodedLabels, fill: Any, workers: int = 1) -> Array:
@@ -91,18 +91,6 @@ def checked_fill(fill: Any, is_lonely: Array) -> Array:
             is_lonely, "x", "has no neighbour to predict from; pass fill= for such rows"
         )
     return payloads.as_values([fill], 1)
-
-
-def find_missing(values: Array) -> Array:
-    """Which values are None or NaN."""
-    if values.dtype.kind == "O":
-        return np.frompyfunc(_is_missing, 1, 1)(values).astype(bool)
-    return values != values
-
-
-def _is_missing(label: Any) -> bool:
-    same = label == label
-    return label is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def refuse_missing(is_missing: Any, indices: Array) -> None:

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._base import inputs, memory
+from .._base import inputs, memory, payloads
 from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._search import knn
-from .._search.executor import radii_of
 from .._search.routes import route
 from ..results import Neighbors
 from . import ballots, voting
@@ -32,17 +31,34 @@ def check(snapshot: Snapshot, weights: Any, as_labels: bool) -> None:
 
 
 def predict(
-    snapshot: Snapshot, x: Array, request: knn.Request, how: Callable[..., Array], *options: Any
+    snapshot: Snapshot,
+    x: Array,
+    request: knn.Request,
+    how: Callable[..., Array],
+    weights: str,
+    power: float,
+    fill: Any,
 ) -> Array:
     """`classify` or `regress`, a run of queries at a time, to bound the neighbours in memory."""
     size, answers = max(_NEIGHBORS_AT_ONCE // request.k, 1), []
     for start in range(0, max(len(x), 1), size):
         rows = slice(start, start + size)
-        part = request._replace(radii=radii_of(request.radii, rows))
         with renumbered(start, only="x"):
-            neighbors = route(snapshot).nearest(snapshot, x[rows], part)
-            answers.append(how(snapshot, neighbors, *options, request.workers))
+            neighbors = route(snapshot).nearest(snapshot, x[rows], request.of_rows(rows))
+            if weights == "distance":
+                neighbors = raised(neighbors, power)
+            answers.append(how(snapshot, neighbors, weights, fill, request.workers))
     return answers[0] if len(answers) == 1 else ballots.joined(answers)
+
+
+def raised(neighbors: Neighbors, power: float) -> Neighbors:
+    """The distances to a power, in units of each query's least, so that no weight overflows."""
+    distances, least = neighbors.distances, neighbors.distances[:, :1]
+    if power == 1 or least.min(initial=0) < 0:  # negative ones are refused later
+        return neighbors
+    with np.errstate(all="ignore"):
+        ratios = np.where(least > 0, distances / least, distances > 0)
+        return neighbors._replace(distances=ratios**power)
 
 
 def classify(
@@ -61,7 +77,7 @@ def regress(
     else:
         targets = snapshot.derived(_all_values).take(_ranks(snapshot, voters.indices), axis=0)
     if targets.dtype.kind == "O":
-        is_missing = ballots.find_missing(targets)
+        is_missing = payloads.find_missing(targets)
         targets = inputs.reals(np.where(is_missing, np.nan, targets), "values of the neighbours")
     ballots.refuse_missing(
         np.isnan(targets).any(axis=tuple(range(1, targets.ndim))), voters.indices

@@ -17,7 +17,8 @@ from .._kernels.search import homes, traverse
 from .._kernels.search.conditions import ALL_POINTS, Condition
 from .._kernels.search.packet import Batch, Collector
 from . import eligibility, scanning, workspace
-from .eligibility import EVERYONE, UNRESTRICTED
+from .eligibility import UNRESTRICTED, Eligibility
+from .filters import EVERYONE, Filter
 from .workspace import Workspace
 
 # Makes a collector whose state is in a workspace, for the queries from some turn on.
@@ -31,6 +32,7 @@ _FEWEST_TO_ORDER = 1024
 _CACHED_BYTES = 2**21  # a smaller tree stays in the cache whatever the order of the queries
 _NODES_PER_RUN_SHIFT = 6
 _ORDERED_PER_CALL = 2**22
+_SAMPLES = 16  # queries
 _USUAL_WORK = 8  # of one query, in blocks and fans
 _FEW_PRODUCTS = 2**25  # of queries, points and axes: such a packet ends soon, whatever it prunes
 # In blocks and fans, times the axes: about 0.2 ms, and at worst 0.2 s.
@@ -45,7 +47,8 @@ class Search:
     """
 
     __slots__ = (
-        "_is_scanned", "allowed", "batch", "count", "k", "metric", "relation", "segments", "workers"
+        "_is_scanned", "_keyed", "batch", "count", "k", "may_scan", "metric", "only", "relation",
+        "segments", "workers",
     )  # fmt: skip
 
     def __init__(
@@ -56,17 +59,20 @@ class Search:
         radii: Array,
         workers: int,
         k: int = 0,
-        allowed: Array = EVERYONE,
+        only: Filter = EVERYONE,
         is_ordered: bool = False,
     ) -> None:
         """`x` is `(m, axes)`, in the space of the kernels' `metric`. The kernels check it."""
         self.segments, self.metric, self.workers = segments, metric, workers
-        self.k, self.allowed, self.relation, self.count = k, allowed, ALL_POINTS, len(x)
+        self.k, self.only, self.relation, self.count = k, only, ALL_POINTS, len(x)
         x = read_only(x)
         is_large = len(x) >= _FEWEST_TO_ORDER and segments and not is_ordered
         rows = _order(segments[0].tree, x, workers) if is_large else IN_ORDER
         self.batch = Batch(x, rows, radii)
+        self.may_scan = x.shape[1] >= scanning.FEWEST_AXES
+        # By the `id` of a segment, so that all the passes of a search agree:
         self._is_scanned: dict[int, bool] = {}
+        self._keyed: dict[int, Eligibility] = {}
 
     def for_own_points(self, relation: int, rows: Array) -> "Search":
         """Ask the one segment's own points instead: that at position p answers `rows[p]`."""
@@ -90,7 +96,7 @@ class Search:
         turn, stop, workers = (
             (turns.start, turns.stop, 1) if turns else (0, self.count, self.workers)
         )
-        eligible = eligibility.of(segment, self.relation, self.allowed, self.k)
+        eligible = self._eligibility(segment)
         if eligible:
             eligible.charge(segment, _USUAL_WORK * (stop - turn - 1))
 
@@ -101,7 +107,7 @@ class Search:
                 eligible.charge(segment, done[1])
             return done
 
-        if axes >= scanning.FEWEST_AXES and not piece:
+        if self.may_scan and not piece:
             condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
             if self._scans(segment, condition, collect):
                 arguments = self.metric, condition, collect, harvest, self.batch
@@ -122,8 +128,25 @@ class Search:
             piece = _piece(stop - turn, (work + 1) * (axes + 16), workers)
         threads.spread(lambda at, end: step(at, end)[0], turn, stop, piece, workers)
 
+    def sample_work(self, collect: Collect, patience: int) -> float:
+        """The mean work of a few queries in the first segment, each cut short at `patience`."""
+        segment, samples = self.segments[0], min(self.count, _SAMPLES)
+        eligible = self._eligibility(segment)
+        condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
+        trial = functools.partial(walk, segment.tree, self.metric, condition, collect, self.batch)
+        turns = (self.count * (2 * at + 1) // (2 * samples) for at in range(samples))
+        return sum(trial(turn, turn + 1, patience=patience)[1] for turn in turns) / samples
+
+    def _eligibility(self, segment: Segment) -> Eligibility | None:
+        if not self.only.is_by_query:
+            return eligibility.of(segment, self.relation, self.only.allowed, self.k)
+        if id(segment) not in self._keyed:
+            by_turn = self.only.of_rows(self.batch.rows) if len(self.batch.rows) else self.only
+            arguments = segment, self.relation, by_turn, self.metric, self.k
+            self._keyed[id(segment)] = eligibility.KeyedEligibility(*arguments)
+        return self._keyed[id(segment)]
+
     def _scans(self, segment: Segment, condition: Condition, collect: Collect) -> bool:
-        """Decided once, so that all the passes of a search take the same route."""
         if id(segment) not in self._is_scanned:
             trial = functools.partial(walk, segment.tree, self.metric, condition)
             self._is_scanned[id(segment)] = scanning.is_quicker(
@@ -174,10 +197,6 @@ def read_only(x: Array) -> Array:
     view = np.ascontiguousarray(x, np.float64)[:]
     view.setflags(write=False)
     return view
-
-
-def radii_of(radii: Array, rows: slice) -> Array:
-    return radii if len(radii) == 1 else radii[rows]
 
 
 def _piece(count: int, work: int, workers: int) -> int:

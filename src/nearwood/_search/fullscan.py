@@ -15,6 +15,7 @@ from .._kernels.layout import picked
 from .._kernels.search import distances
 from ..results import Matches, Neighbors, offsets_of
 from .executor import embedded
+from .filters import EVERYONE, Filter
 from .knn import Request
 from .outputs import room_for_neighbors
 
@@ -49,13 +50,12 @@ def estimate_seconds(metric: Any, segments: Sequence[Segment], queries: int) -> 
 
 def nearest(snapshot: Snapshot, x: Array, request: Request, own: Array | None = None) -> Neighbors:
     """`own` has, for each query, an index to leave out."""
-    k, radii, _, allowed, _ = request
+    k, radii, _, only, _ = request
     found = room_for_neighbors(len(x), k)
     found.distances[:], found.indices[:] = np.inf, MISSING
     (coords, indices), last = _live_points(snapshot.segments), min(k, snapshot.size) - 1
     for rows, table, reach in _tables(*_embedded(snapshot, x), coords, radii):
-        if len(allowed):
-            table[:, ~allowed[indices]] = np.nan
+        _strike_out(table, only, rows, indices)
         if own is not None:
             table[indices == own[rows, None]] = np.nan
         reach = np.fmin(reach, np.partition(table, last)[:, last, None])
@@ -67,18 +67,27 @@ def nearest(snapshot: Snapshot, x: Array, request: Request, own: Array | None = 
     return found
 
 
-def count_within(snapshot: Snapshot, x: Array, radii: Array, _workers: int) -> Array:
-    counts, coords = np.empty(len(x), np.int64), _live_points(snapshot.segments)[0]
+def count_within(
+    snapshot: Snapshot, x: Array, radii: Array, _workers: int, only: Filter = EVERYONE
+) -> Array:
+    counts, (coords, indices) = np.empty(len(x), np.int64), _live_points(snapshot.segments)
     for rows, table, reach in _tables(*_embedded(snapshot, x), coords, radii):
+        _strike_out(table, only, rows, indices)
         counts[rows] = np.count_nonzero(table <= reach, axis=1)
     return counts
 
 
 def within(
-    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, _workers: int
+    snapshot: Snapshot,
+    x: Array,
+    radii: Array,
+    sort: bool,
+    with_distances: bool,
+    _workers: int,
+    only: Filter = EVERYONE,
 ) -> Matches:
     search = snapshot.segments, *_embedded(snapshot, x), radii
-    return matches(*search, snapshot.next_index, with_distances, sort)
+    return matches(*search, snapshot.next_index, with_distances, sort, only)
 
 
 def matches(
@@ -89,12 +98,14 @@ def matches(
     index_limit: int,
     with_distances: bool,
     sort: bool = False,
+    only: Filter = EVERYONE,
 ) -> Matches:
     """For queries in the space of the kernels' `metric`."""
     counts, found, measured = np.zeros(len(x), np.int64), [np.empty(0, np.int64)], [np.empty(0)]
     if segments:
         coords, indices = _live_points(segments)
         for rows, table, reach in _tables(metric, x, coords, radii):
+            _strike_out(table, only, rows, indices)
             row, column = _in_reach(table, reach, by_distance=sort and with_distances)
             counts[rows] = np.bincount(row, minlength=len(table))
             found.append(indices[column])
@@ -131,6 +142,11 @@ def _tables(
         with np.errstate(all="ignore"):
             table = distances.report(metric, distances.measure(metric, view))
         yield rows, table, reach[rows]
+
+
+def _strike_out(table: Array, only: Filter, rows: slice, indices: Array) -> None:
+    if only is not EVERYONE:
+        table[~only.of_rows(rows).passes(indices, table)] = np.nan
 
 
 def _in_reach(table: Array, reach: Array, by_distance: bool) -> tuple[Array, Array]:

@@ -12,7 +12,9 @@ from .._index.snapshot import Snapshot
 from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
 from . import many
-from .executor import Search, prepared, radii_of
+from .executor import Search, prepared
+from .filters import Filter, radii_of
+from .grouped import grouped_if_quicker
 from .merging import merge_in
 from .outputs import room_for_neighbors
 from .workspace import bytes_for_candidates
@@ -28,37 +30,31 @@ class Request(NamedTuple):
     k: int
     radii: Array
     eps: float
-    allowed: Array
+    only: Filter
     workers: int
+
+    def of_rows(self, rows: slice) -> "Request":
+        return self._replace(radii=radii_of(self.radii, rows), only=self.only.of_rows(rows))
 
 
 def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     """For `(m, d)` queries."""
-    k, radii, eps, allowed, workers = request
-    found = room_for_neighbors(len(x), k)
-    if x.size <= _COORDINATES_AT_ONCE:
-        _fill(
-            snapshot,
-            Search(*prepared(snapshot, x, workers), radii, workers, k, allowed),
-            eps,
-            found,
-        )
-        return found
+    found = room_for_neighbors(len(x), request.k)
     size = max(_COORDINATES_AT_ONCE // x.shape[1], 512)
     for rows in (slice(start, start + size) for start in range(0, len(x), size)):
+        k, radii, eps, only, workers = request.of_rows(rows) if len(x) > size else request
         with renumbered(rows.start):
-            part = *prepared(snapshot, x[rows], workers), radii_of(radii, rows)
-            search = Search(*part, workers, k, allowed)
+            search = Search(*prepared(snapshot, x[rows], workers), radii, workers, k, only)
             _fill(snapshot, search, eps, Neighbors(found.distances[rows], found.indices[rows]))
     return found
 
 
 def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
     """For each stored point, in order of index, its neighbours among the others."""
-    k, radii, eps, allowed, workers = request
+    k, radii, eps, only, workers = request
     found, segment = room_for_neighbors(snapshot.size, k), snapshot.whole(workers)
     no_rows, metric = np.empty((0, segment.static.axis_count)), snapshot.plan.metric.compiled
-    search = Search([segment], metric, no_rows, radii, workers, k, allowed)
+    search = Search([segment], metric, no_rows, radii, workers, k, only)
     _fill(snapshot, search.for_own_points(OTHER_POINTS, segment.static.ids), eps, found)
     return found
 
@@ -67,6 +63,8 @@ def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> No
     if search.k >= many.FEWEST_NEIGHBORS and _fill_by_radius(snapshot, search, best):
         return
     shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
+    k = min(search.k, search.segments[0].size)
+    search = grouped_if_quicker(search, lambda room, _: room.nearest(best, k, 1.0, search.count))
     _search_segment(search, search.segments[0], shrink, best)
 
     def search_further(segment: Segment, radii: Array) -> Neighbors:
@@ -82,7 +80,7 @@ def _fill_by_radius(snapshot: Snapshot, search: Search, out: Neighbors) -> bool:
     if not 0 < len(search.batch.queries) <= many.MOST_QUERIES:
         return False
     some = room_for_neighbors(search.count, _TO_START_FROM)
-    arguments = search.batch.queries, search.batch.radii, 1, _TO_START_FROM, search.allowed
+    arguments = search.batch.queries, search.batch.radii, 1, _TO_START_FROM, search.only
     _fill(snapshot, Search(search.segments, search.metric, *arguments), 0.0, some)
     known = some.distances[:, -1].tolist()
     return all(many.fill(search, row, known[row], out) for row in range(search.count))

@@ -23,7 +23,8 @@ def fill(search: Search, row: int, known: float, out: Neighbors) -> bool:
     """
     (x, _, radii), k = search.batch, search.k
     limit, guess = float(radii[min(row, len(radii) - 1)]), np.array([known])
-    ball = Search(search.segments, search.metric, x[row : row + 1], guess, 1, 0, search.allowed)
+    rows = slice(row, row + 1)
+    ball = Search(search.segments, search.metric, x[rows], guess, 1, 0, search.only.of_rows(rows))
     guess[0] = limit
     wanted, low, high = min(k, radius.counted(ball).item()), 0.0, limit
     guess[0] = min(known, limit)

@@ -7,7 +7,6 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from .._kernels.layout import WIDTH
 from ..metrics import Metric, Monotone
 from ..results import Matches, Neighbors, offsets_of
 from .executor import embedded
+from .filters import EVERYONE, Filter
 from .knn import Request
 from .outputs import room_for_neighbors
 
@@ -29,32 +29,36 @@ _CHILD, _POINT = 0, 1  # at one distance, boxes are opened before any point is g
 
 def nearest(snapshot: Snapshot, x: Array, request: Request, own: Array | None = None) -> Neighbors:
     """`own` has, for each query, an index to leave out."""
-    k, radii, _, allowed, _ = request
+    k, radii, _, only, _ = request
     found = room_for_neighbors(len(x), k)
     found.distances[:], found.indices[:] = math.inf, MISSING
-    for row, neighbors in enumerate(_searches(snapshot, x, radii)):
-        wanted = (
-            (distance, index)
-            for distance, index in neighbors
-            if (not len(allowed) or allowed[index]) and (own is None or index != own[row])
-        )
+    for row, neighbors in enumerate(_searches(snapshot, x, radii, only)):
+        wanted = (neighbor for neighbor in neighbors if own is None or neighbor[1] != own[row])
         for rank, neighbor in enumerate(itertools.islice(wanted, k)):
             found.distances[row, rank], found.indices[row, rank] = neighbor
     return found
 
 
-def count_within(snapshot: Snapshot, x: Array, radii: Array, _workers: int) -> Array:
+def count_within(
+    snapshot: Snapshot, x: Array, radii: Array, _workers: int, only: Filter = EVERYONE
+) -> Array:
     counts = np.zeros(len(x), np.int64)
-    for row, found in enumerate(_searches(snapshot, x, radii)):
+    for row, found in enumerate(_searches(snapshot, x, radii, only)):
         counts[row] = sum(1 for _ in found)
     return counts
 
 
 def within(
-    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, *_: Any
+    snapshot: Snapshot,
+    x: Array,
+    radii: Array,
+    sort: bool,
+    with_distances: bool,
+    _workers: int,
+    only: Filter = EVERYONE,
 ) -> Matches:
     kind = np.dtype([("distance", np.float64), ("index", np.int64)])
-    rows = [np.fromiter(neighbors, kind) for neighbors in _searches(snapshot, x, radii)]
+    rows = [np.fromiter(neighbors, kind) for neighbors in _searches(snapshot, x, radii, only)]
     if sort and not with_distances:
         rows = [np.sort(row, order="index") for row in rows]
     counts = np.zeros(len(x), np.int64)
@@ -64,7 +68,9 @@ def within(
     return Matches(flat["index"].copy(), distances, offsets_of(counts), snapshot.next_index)
 
 
-def _searches(snapshot: Snapshot, x: Array, radii: Array) -> Iterator[Iterator[Neighbor]]:
+def _searches(
+    snapshot: Snapshot, x: Array, radii: Array, only: Filter
+) -> Iterator[Iterator[Neighbor]]:
     """The neighbours of each query in turn; nothing at all if the tree is empty."""
     metric, segments = snapshot.plan.metric, snapshot.segments
     queries = np.array(embedded(snapshot, x), np.float64)
@@ -74,11 +80,12 @@ def _searches(snapshot: Snapshot, x: Array, radii: Array) -> Iterator[Iterator[N
     for row, (query, radius) in enumerate(
         zip(queries, np.broadcast_to(radii, len(x)), strict=True)
     ):
-        yield heapq.merge(*(_in_order(segment, metric, query, row, radius) for segment in segments))
+        own = only.of_rows(slice(row, row + 1))
+        yield heapq.merge(*(_in_order(part, metric, query, row, radius, own) for part in segments))
 
 
 def _in_order(
-    segment: Segment, metric: Metric, query: Array, row: int, radius: float
+    segment: Segment, metric: Metric, query: Array, row: int, radius: float, only: Filter
 ) -> Iterator[Neighbor]:
     """Best first: always take the nearest of the boxes and points seen so far."""
     (coords, ids), fans = segment.tree.points, segment.tree.fans
@@ -96,8 +103,10 @@ def _in_order(
         positions = np.arange(start, end)
         positions = positions[~segment.is_removed(positions)]
         points = coords.T[positions].astype(np.float64, order="C")
-        for point, index in zip(points, segment.indices_of(ids[positions]).tolist(), strict=True):
-            heapq.heappush(queue, (measure(point), _POINT, index))
+        indices, distances = segment.indices_of(ids[positions]), np.array([*map(measure, points)])
+        (kept,) = only.passes(indices, distances[None])
+        for distance, index in zip(distances[kept].tolist(), indices[kept].tolist(), strict=True):
+            heapq.heappush(queue, (distance, _POINT, index))
 
     def add_children(fan: int) -> None:
         for child in fans.ends[fan : fan + WIDTH].nonzero()[0].tolist():

@@ -20,6 +20,8 @@ from .._kernels.layout import BLOCK, Points
 from ..results import Matches, offsets_of
 from . import small
 from .executor import Search, prepared
+from .filters import EVERYONE, Filter
+from .grouped import grouped_if_quicker
 from .outputs import NO_DISTANCES, room_for_matches
 from .workspace import Workspace
 
@@ -27,18 +29,36 @@ _MOST_LOGGED = 2**23  # entries that are kept until the result exists; the rest 
 _SORTED_PER_CALL = 2**18
 
 
-def count(snapshot: Snapshot, x: Array, radii: Array, workers: int) -> Array:
+def count(
+    snapshot: Snapshot, x: Array, radii: Array, workers: int, only: Filter = EVERYONE
+) -> Array:
     arguments = *prepared(snapshot, x, workers), radii
-    counts = small.count(*arguments)
-    return counted(Search(*arguments, workers)) if counts is None else counts
+    counts = small.count(*arguments) if only is EVERYONE else None
+    return counted(_search(*arguments, workers, only)) if counts is None else counts
 
 
 def within(
-    snapshot: Snapshot, x: Array, radii: Array, sort: bool, with_distances: bool, workers: int
+    snapshot: Snapshot,
+    x: Array,
+    radii: Array,
+    sort: bool,
+    with_distances: bool,
+    workers: int,
+    only: Filter = EVERYONE,
 ) -> Matches:
     arguments = *prepared(snapshot, x, workers), radii
-    found = matches(*arguments, snapshot.next_index, with_distances, workers)
+    if only is EVERYONE:
+        found = matches(*arguments, snapshot.next_index, with_distances, workers)
+    else:
+        found = gathered(_search(*arguments, workers, only), snapshot.next_index, with_distances)
     return sorted_rows(found, workers) if sort else found
+
+
+def _search(
+    segments: Sequence[Segment], metric: Any, x: Array, radii: Array, workers: int, only: Filter
+) -> Search:
+    search = Search(segments, metric, x, radii, workers, 0, only)
+    return grouped_if_quicker(search, lambda room, _: room.counter(np.zeros(len(x), np.int64)))
 
 
 def matches(

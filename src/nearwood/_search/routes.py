@@ -10,7 +10,7 @@ from .._base.types import Array
 from .._index.snapshot import Snapshot
 from ..results import Matches, Neighbors, Pairs, offsets_of
 from . import derived, fullscan, knn, pairs, pysearch, radius
-from .executor import radii_of
+from .filters import Filter, radii_of
 from .thrift import SLOWNESS_OF_LISTING, compiled_or_scanned
 
 
@@ -79,13 +79,12 @@ def route(snapshot: Snapshot, other: Snapshot | None = None) -> Route:
 
 
 def within_in_pieces(
-    snapshot: Snapshot, x: Array, radii: Array, sort: bool, most: int, workers: int
+    snapshot: Snapshot, x: Array, radii: Array, sort: bool, most: int, workers: int, only: Filter
 ) -> Iterator[tuple[slice, Matches]]:
     """Runs of queries with at most `most` matches between them, or of one query that has more."""
-    x, chosen = x.copy(), route(snapshot)
-    offsets = offsets_of(
-        chosen.count_within(snapshot, x, radii, workers)
-    )  # so that bad input fails now
+    x, chosen, only = x.copy(), route(snapshot), only._replace(allowed=only.allowed.copy())
+    # Counted here, and not in the generator, so that bad input fails now.
+    offsets = offsets_of(chosen.count_within(snapshot, x, radii, workers, only))
     most = min(most, int(offsets[-1]))
 
     def generate() -> Iterator[tuple[slice, Matches]]:
@@ -93,7 +92,8 @@ def within_in_pieces(
         while start < len(x):
             fitting = int(offsets.searchsorted(offsets[start] + most, side="right")) - 1
             rows = slice(start, max(fitting, start + 1))
-            yield rows, chosen.within(snapshot, x[rows], radii_of(radii, rows), sort, True, workers)
+            part = x[rows], radii_of(radii, rows), sort, True, workers, only.of_rows(rows)
+            yield rows, chosen.within(snapshot, *part)
             start = rows.stop
 
     return generate()

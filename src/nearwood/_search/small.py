@@ -21,7 +21,7 @@ from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.packet import Batch, kind_of_search
 from ..results import Matches, Neighbors
 from . import eligibility, scanning, workspace
-from .eligibility import EVERYONE, UNRESTRICTED
+from .eligibility import NO_MASK, UNRESTRICTED
 from .executor import IN_ORDER, prepared, read_only
 from .merging import merge_in
 from .outputs import room_for_matches, room_for_neighbors
@@ -67,7 +67,7 @@ class Tray:
             segment.remembered[kind] = search
         eligible = None
         if segment.size < segment.tree.size or (k and segment.static.copies):
-            eligible = eligibility.of(segment, ALL_POINTS, EVERYONE, k)
+            eligible = eligibility.of(segment, ALL_POINTS, NO_MASK, k)
         condition = eligible.condition if eligible else _EVERY_POINT
         turn, work = search(
             segment.tree, metric, condition, collector, self.batch, self.scratch, 0, count, MISSING

@@ -378,7 +378,7 @@ class cKDTree:
     def __measuring(self, p: float, eps: float = 0.0) -> NativeTree:
         """The engine for a norm. All share one set of arrays. `eps` is only checked."""
         if eps != 0:
-            inputs.eps(arguments.scalar(eps, "eps"))
+            inputs.not_negative(arguments.scalar(eps, "eps"), "eps")
         if p == 2:
             return self.__engine
         p = arguments.scalar(p, "p")

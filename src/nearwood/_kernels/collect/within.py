@@ -15,7 +15,15 @@ from ..compiler.jit import inline, kernel, typed_by
 from ..layout import BLOCK, LANES, Tree, index_of
 from ..search.conditions import all_pass, countable, passing_count
 from ..search.distances import Metric, boundary, measure, report
-from ..search.packet import Batch, Packet, kind_of_tree, read_query, row_of, to_far_sides
+from ..search.packet import (
+    Batch,
+    Packet,
+    all_far_enough,
+    kind_of_tree,
+    read_query,
+    row_of,
+    to_far_sides,
+)
 from ..search.views import BlockView
 from ..simd import (
     Vector,
@@ -60,6 +68,7 @@ class Within(NamedTuple):
         if not may_hold_a_child(children, self.found[packet.slot + lane]):
             return children
         whole = children & bits(to_far_sides(packet, lane, fan) <= packet.bound[lane])
+        whole &= all_far_enough(condition, turn, near)
         if len(self.log):
             whole &= all_pass(condition, tree, turn, fan)
         else:

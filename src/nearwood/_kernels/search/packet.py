@@ -95,6 +95,24 @@ def takes_estimates(collector: Collector) -> bool:
     return False
 
 
+@method
+def far_enough(condition: Condition, packet: Packet, lane: int, start: int, live: int) -> int:
+    """Those of the `live` points of the block at `start` that are not too near a lane's query."""
+    return live
+
+
+@method
+def some_far_enough(condition: Condition, packet: Packet, lane: int, fan: int) -> int:
+    """The children of a fan that may have such a point."""
+    return -1
+
+
+@method
+def all_far_enough(condition: Condition, turn: int, near: Vector) -> int:
+    """The children that have only such points, given the distances to their near sides."""
+    return -1
+
+
 def kind_of_tree(tree: Tree, metric: Metric, *_: Any) -> Any:
     """A key for `typed_by`. Every other array is contiguous, and has the dtype of its role."""
     points = tree.points
@@ -187,7 +205,8 @@ def read_query(tree: Tree, batch: Batch, turn: int, row: int, queries: Array, la
 def counting(packet: Packet, lane: int, start: int, live: int) -> int:
     """Those of the `live` points of the block at `start` that count for a lane's query."""
     if rarely(not packet.condition.is_trivial):
-        return passing(packet.condition, packet.tree, packet.turn + lane, start, live)
+        live = passing(packet.condition, packet.tree, packet.turn + lane, start, live)
+        return far_enough(packet.condition, packet, lane, start, live)
     return live
 
 

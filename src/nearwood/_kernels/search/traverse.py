@@ -58,6 +58,7 @@ from .packet import (
     kind_of_search,
     packet_of,
     review,
+    some_far_enough,
     takes_repeats,
     to_block,
     to_near_sides,
@@ -252,6 +253,7 @@ def _in_reach(packet: Packet, lanes: _Lanes, lane: int, near: Vector) -> int:
     children &= ~(int64(done & -WIDTH == fan) << (done & (WIDTH - 1)))
     if rarely(not packet.condition.is_trivial):
         children &= some_pass(packet.condition, packet.tree, packet.turn + lane, fan)
+        children &= some_far_enough(packet.condition, packet, lane, fan)
     if rarely(worst_id != MAX_ID):  # a child that can at best tie must have a lower id to win
         lowest_ids = load(packet.tree.fans.lowest_ids, fan, WIDTH)
         children &= bits(near < packet.worst[lane]) | bits(lowest_ids < worst_id)

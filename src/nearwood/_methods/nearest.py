@@ -1,0 +1,162 @@
+"""The searches for nearest neighbours."""
+
+from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
+
+import math
+
+from numpy.typing import ArrayLike
+
+from .. import _arguments as arguments
+from .._base import labels
+from .._search import small
+from .._search.filters import EVERYONE
+from .._search.routes import route
+from ..conditions import Where
+from ..results import Neighbors
+from .holder import Holder
+
+
+class Nearest(Holder):
+    def query(
+        self,
+        x: ArrayLike,
+        k: int = 1,
+        *,
+        max_distance: ArrayLike = math.inf,
+        eps: float = 0,
+        allowed: ArrayLike | None = None,
+        beyond: ArrayLike | None = None,
+        where: Where | None = None,
+        workers: int | None = None,
+    ) -> Neighbors:
+        """Find the `k` nearest points to each of `x`.
+
+        Parameters
+        ----------
+        x : array-like of shape (d,) or (..., d)
+            One point or a batch.
+        k : int
+            How many neighbours to find.
+        max_distance : float, or one for each query
+            Only points at most this far away count.
+        eps : float
+            Above 0, the i-th neighbour may be up to `1 + eps` times as far as the true one.
+        allowed : boolean array of shape (next_index,), optional
+            Only points whose index is marked count.
+        beyond : float, or one for each query, optional
+            Only points farther than this count. `beyond=0` passes over coincident points.
+        where : Same, Different, Before, or a list of them, optional
+            Only points whose keys stand so to the query's count.
+        workers : int, optional
+            Threads, if not the tree's own setting.
+
+        Returns
+        -------
+        Neighbors
+            Distances and indices, shaped `(..., k)`; `inf` and `MISSING` where there is none.
+
+        Examples
+        --------
+        >>> from nearwood import KDTree
+        >>> tree = KDTree([(0, 0), (3, 4), (6, 8)])
+        >>> tree.query((0, 0), k=2)
+        Neighbors(distances=array([0., 5.]), indices=array([0, 1]))
+        >>> tree.query([(3, 3), (9, 9)], max_distance=2).found
+        array([[ True],
+               [False]])
+        """
+        snapshot, workers = self._snapshot, self._threads(workers)
+        array = arguments.batch(snapshot.plan, x)
+        shape = array.shape[:-1]
+        only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
+        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only, x)
+        is_plain = len(shape) < 2 and only is EVERYONE and not request.eps
+        if is_plain and (
+            found := small.nearest(snapshot, array, request.k, request.radii, workers)
+        ):
+            return found
+        if len(shape) == 1:
+            return route(snapshot).nearest(snapshot, array, request)
+        found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)
+        shape = (*shape, request.k)
+        return Neighbors(found.distances.reshape(shape), found.indices.reshape(shape))
+
+    def nearest(
+        self,
+        x: ArrayLike,
+        *,
+        max_distance: ArrayLike = math.inf,
+        eps: float = 0,
+        allowed: ArrayLike | None = None,
+        beyond: ArrayLike | None = None,
+        where: Where | None = None,
+        workers: int | None = None,
+    ) -> Neighbors:
+        """Find the one nearest point to each of `x`.
+
+        Parameters
+        ----------
+        x, max_distance, eps, allowed, beyond, where, workers
+            As in `query`.
+
+        Returns
+        -------
+        Neighbors
+            Distances and indices, shaped `(...)`: two numbers for one point.
+
+        Examples
+        --------
+        >>> from nearwood import KDTree
+        >>> KDTree([(0, 0), (3, 4)]).nearest([(0, 1), (3, 2)])
+        Neighbors(distances=array([1., 2.]), indices=array([0, 1]))
+        """
+        found = self.query(
+            x,
+            max_distance=max_distance,
+            eps=eps,
+            allowed=allowed,
+            beyond=beyond,
+            where=where,
+            workers=workers,
+        )
+        return Neighbors(found.distances[..., 0][()], found.indices[..., 0][()])
+
+    def query_self(
+        self,
+        k: int = 1,
+        *,
+        max_distance: ArrayLike = math.inf,
+        eps: float = 0,
+        allowed: ArrayLike | None = None,
+        beyond: ArrayLike | None = None,
+        where: Where | None = None,
+        workers: int | None = None,
+    ) -> Neighbors:
+        """Find each stored point's `k` nearest other points.
+
+        A point is left out by its index, so its duplicates are still found.
+
+        Parameters
+        ----------
+        k, max_distance, eps, allowed, beyond, workers
+            As in `query`.
+        where : Same, Different, Before, or a list of them, optional
+            Each takes the keys of the points alone, as in `Same(keys)`.
+
+        Returns
+        -------
+        Neighbors
+            Distances and indices, shaped `(n, k)`, with a row for each of `tree.indices`.
+
+        Examples
+        --------
+        >>> from nearwood import KDTree
+        >>> KDTree([[0], [1], [5]]).query_self().indices[:, 0]
+        array([1, 0, 1])
+        """
+        snapshot, workers = self._snapshot, self._threads(workers)
+        labels.check_aligned(max_distance, "max_distance", allowed, "allowed")
+        shape = (snapshot.size,)
+        only = arguments.filter_for(snapshot, None, shape, allowed, beyond, where)
+        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only)
+        return route(snapshot).nearest_others(snapshot, request)
