@@ -123,7 +123,7 @@ def clauses(
     if len(others) == len(checked):
         return tuple(others)
     joint = keys.joint([np.concatenate(clause[1:]) for clause in checked if clause.test == SAME])
-    joint *= _SPREADER  # see `_search.grouped`
+    joint *= _SPREADER  # see `_search.by_key`
     return (Clause(SAME, joint[:next_index], joint[next_index:]), *others)
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import nearwood
 from nearwood import Before, Different, KDTree, Same
-from nearwood._search import fullscan, grouped, routes, scanning
+from nearwood._search import by_key, fullscan, routes, scanning
 
 TESTS = {Same: operator.eq, Different: operator.ne, Before: operator.lt}
 
@@ -70,8 +70,8 @@ def test_conditions_agree_with_brute_force(metric, shape, count, groups_apart, s
     rng = np.random.default_rng(seed)
     tree, x = changed_tree(metric, shape, count, 1 + seed % 4, rng)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(grouped, "_WORK_TO_BUILD", 0)
-        patch.setattr(grouped, "_WORK_TO_QUERY", 0 if groups_apart else 10**6)
+        patch.setattr(by_key, "_WORK_TO_BUILD", 0)
+        patch.setattr(by_key, "_WORK_TO_QUERY", 0 if groups_apart else 10**6)
         options, expected = check_every_search(tree, x, rng)
         if metric == "euclidean":
             oracle.assert_same(tree.nearest(x, **options), [part[:, 0] for part in expected])
@@ -86,7 +86,7 @@ def test_conditions_agree_with_brute_force(metric, shape, count, groups_apart, s
 def test_the_scan_takes_the_same_conditions(seed, monkeypatch):
     rng, scans = np.random.default_rng(seed), []
     monkeypatch.setattr(scanning, "is_quicker", lambda *_: scans.append(seed) or True)
-    monkeypatch.setattr(grouped, "_LARGE_SHARE", -1)
+    monkeypatch.setattr(by_key, "_LARGE_SHARE", -1)
     check_every_search(*changed_tree("euclidean", ["uniform", "grid"][seed % 2], 900, 12, rng), rng)
     assert scans
 

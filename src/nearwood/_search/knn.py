@@ -12,9 +12,9 @@ from .._index.snapshot import Snapshot
 from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
 from . import many
+from .by_key import apart_if_quicker
 from .executor import Search, prepared
 from .filters import Filter, radii_of
-from .grouped import grouped_if_quicker
 from .merging import merge_in
 from .outputs import room_for_neighbors
 from .workspace import bytes_for_candidates
@@ -64,7 +64,7 @@ def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> No
         return
     shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
     k = min(search.k, search.segments[0].size)
-    search = grouped_if_quicker(search, lambda room, _: room.nearest(best, k, 1.0, search.count))
+    search = apart_if_quicker(search, lambda room, _: room.nearest(best, k, 1.0, search.count))
     _search_segment(search, search.segments[0], shrink, best)
 
     def search_further(segment: Segment, radii: Array) -> Neighbors:

@@ -19,9 +19,9 @@ from .._kernels.collect.within import ENTRY, Output, Within, write_matches
 from .._kernels.layout import BLOCK, Points
 from ..results import Matches, offsets_of
 from . import small
+from .by_key import apart_if_quicker
 from .executor import Search, prepared
 from .filters import EVERYONE, Filter
-from .grouped import grouped_if_quicker
 from .outputs import NO_DISTANCES, room_for_matches
 from .workspace import Workspace
 
@@ -58,7 +58,7 @@ def _search(
     segments: Sequence[Segment], metric: Any, x: Array, radii: Array, workers: int, only: Filter
 ) -> Search:
     search = Search(segments, metric, x, radii, workers, 0, only)
-    return grouped_if_quicker(search, lambda room, _: room.counter(np.zeros(len(x), np.int64)))
+    return apart_if_quicker(search, lambda room, _: room.counter(np.zeros(len(x), np.int64)))
 
 
 def matches(

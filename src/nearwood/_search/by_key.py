@@ -25,7 +25,7 @@ _LARGE_SHARE = 1 / 16  # of the points; a scan of all is as quick as a walk thro
 _SAMPLE = 256
 
 
-def grouped_if_quicker(search: Search, collect: Collect) -> Search:
+def apart_if_quicker(search: Search, collect: Collect) -> Search:
     """The same search, perhaps in such trees. A few queries with `collect` tell if that pays."""
     same = next((clause for clause in search.only.clauses if clause.test == SAME), None)
     if same is None or not search.count:
@@ -49,11 +49,11 @@ def grouped_if_quicker(search: Search, collect: Collect) -> Search:
     if metric.period is not None:
         metric = metric._replace(period=np.append(metric.period, np.inf))
     x = np.column_stack([x, _coordinates(same.query_keys[: len(x)], step)])
-    grouped = Search(segments, metric, x, radii, workers, search.k, search.only)
-    grouped.may_scan = False  # its estimates would be lost in the new axis
+    apart = Search(segments, metric, x, radii, workers, search.k, search.only)
+    apart.may_scan = False  # its estimates would be lost in the new axis
     if search.relation != ALL_POINTS:
-        grouped.for_own_points(search.relation, segments[0].static.ids)
-    return grouped
+        apart.for_own_points(search.relation, segments[0].static.ids)
+    return apart
 
 
 def _step(segments: Sequence[Segment]) -> float:
