@@ -64,8 +64,12 @@ class _Snapshot:
         from ._index.snapshot import Snapshot
 
         plan, segments = _converted(old["plan"]), tuple(map(_converted, old["segments"]))
+        compact = tuple(
+            part._replace(tree=part.tree._replace(points=part.static.compact(plan.metric).points))
+            for part in segments
+        )
         self.__class__ = Snapshot
-        self.__init__(plan, segments, old["next_index"], old["no_values"])
+        self.__init__(plan, compact, old["next_index"], old["no_values"])
 
 
 class _Lookup:

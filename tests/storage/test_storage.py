@@ -6,6 +6,8 @@ import pickle
 import signal
 import subprocess
 import sys
+import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +65,18 @@ def test_every_kind_of_tree_comes_back(metric, split, path, rng):
         assert_alike(loaded, tree)
         assert str(loaded.root) == str(tree.root)
         oracle.assert_same(loaded.query(points[:20], 3), tree.query(points[:20], 3))
+
+
+def test_a_cosine_tree_comes_back_as_compact_as_it_was_built(path, rng):
+    points = rng.normal(size=(3000, 384)).astype(np.float32)
+    tree = KDTree(points, metric="cosine")
+    reloaded(tree, path)  # so that compiling is not counted
+    for reopen in (partial(nearwood.load, path), partial(pickle.loads, pickle.dumps(tree))):
+        tracemalloc.start()
+        twin, kept = reopen(), tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        assert kept < 1.7 * points.nbytes
+        oracle.assert_same(twin.query(points[:40], 3), tree.query(points[:40], 3))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

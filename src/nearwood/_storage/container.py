@@ -58,14 +58,18 @@ def read(path: str | os.PathLike[str], mmap: bool, workers: int) -> dict[str, Ar
     with open(path, "rb") as file:
         label, entries = _header(file)
         start, size = file.tell(), os.fstat(file.fileno()).st_size
-        needed = start + max(entry["data_offsets"][1] for entry in entries.values())
+        offsets = [entry["data_offsets"] for entry in entries.values()]
+        needed = start + max(last for _, last in offsets)
         if size < needed:
             raise FormatError(f"it is cut off or damaged: it has {size:,} of {needed:,} bytes")
         require(size == needed, "there are bytes after its end")
-        # Copy-on-write shares pages just as read-only does, and needs no second form of a kernel.
-        data = np.asarray(np.memmap(file, mode="c"))[start:] if mmap else _rest(file, size - start)
-    arrays = {name: _array(data, **entry) for name, entry in entries.items()}
-    require(sum(array.nbytes for array in arrays.values()) == len(data), "its arrays overlap")
+        spans = [range(size)[start:][first:last] for first, last in offsets]
+        require(sum(map(len, spans)) == size - start, "its arrays overlap")
+        parts = _mapped(file, spans) if mmap else _copied(file, spans)
+    arrays = {
+        name: np.require(part.view(DTYPES[entry["dtype"]]).reshape(entry["shape"]), None, "A")
+        for (name, entry), part in zip(entries.items(), parts, strict=True)
+    }
     require(checksum(arrays, workers) == label["checksum"], "its checksum does not match")
     return arrays
 
@@ -85,18 +89,21 @@ def _header(file: BinaryIO) -> tuple[dict[str, str], dict[str, Any]]:
     return label, entries
 
 
-def _rest(file: Any, size: int) -> Array:
-    memory.require(size, "reading the file", "use mmap=True")
-    data = np.empty(size, np.uint8)
-    for start in range(0, size, _READ_AT_ONCE):
-        file.readinto(data[start : start + _READ_AT_ONCE])
-    return data
+def _mapped(file: Any, spans: list[range]) -> list[Array]:
+    """Copy-on-write shares pages just as read-only does, and needs no second form of a kernel."""
+    data = np.asarray(np.memmap(file, mode="c"))
+    return [data[span.start : span.stop] for span in spans]
 
 
-def _array(data: Array, dtype: str, shape: list[int], data_offsets: list[int]) -> Array:
-    start, end = data_offsets
-    array = data[start:end].view(DTYPES[dtype]).reshape(shape)
-    return np.require(array, requirements="A")
+def _copied(file: Any, spans: list[range]) -> list[Array]:
+    """Each array gets memory of its own, so that those which the tree does not keep are freed."""
+    memory.require(sum(map(len, spans)), "reading the file", "use mmap=True")
+    parts: list[Array] = [np.empty(len(span), np.uint8) for span in spans]
+    for span, part in zip(spans, parts, strict=True):
+        file.seek(span.start)
+        for start in range(0, len(part), _READ_AT_ONCE):
+            file.readinto(part[start : start + _READ_AT_ONCE])
+    return parts
 
 
 def checksum(arrays: dict[str, Array], workers: int) -> str:

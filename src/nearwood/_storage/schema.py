@@ -37,6 +37,7 @@ _METRICS: dict[str, type[metrics.Metric]] = {
     "cosine": metrics.Cosine,
     "geographic": metrics.Geographic,
     "sky": metrics.Sky,
+    "mahalanobis": metrics.Mahalanobis,
 }
 _NAMES = ("columns", "value_columns")
 # What a header or a description of the wrong form sets off as it is taken apart.
@@ -85,10 +86,9 @@ def to_pickle(snapshot: Snapshot, workers: int) -> tuple[Description, Arrays]:
 def _describe_metric(metric: metrics.Metric) -> Description | metrics.Metric:
     for name, kind in _METRICS.items():
         if type(metric) is kind:
-            given = [field.name for field in dataclasses.fields(metric) if field.init]
-            return {"name": name} | {
-                key: np.float64(getattr(metric, key)).tolist() for key in given
-            }
+            keys = [field.name for field in dataclasses.fields(metric) if field.init]
+            given = {key: item for key in keys if (item := getattr(metric, key)) is not None}
+            return {"name": name} | {key: np.float64(item).tolist() for key, item in given.items()}
     return metric
 
 
@@ -158,7 +158,7 @@ def _snapshot_from(
         indices = for_kernels(_take(arrays, "indices", (count,), np.int64))
         soundness.check_indices(indices, next_index)
     shaped = _shaped(arrays, count, plan)
-    built = static_from(shaped, count, workers, None if is_trusted else plan)
+    built = static_from(shaped, count, workers, None if is_trusted else plan).compact(plan.metric)
     return Snapshot(plan, (Segment.of(built, indices, values),), next_index, no_values)
 
 
@@ -188,7 +188,7 @@ def _metric_from(given: dict[str, Any], dimensions: int) -> metrics.Metric:
 
 def _shaped(arrays: Arrays, count: int, plan: Plan) -> Arrays:
     """The arrays of a static tree that this plan needs, each of the right shape and type."""
-    embedded = plan.metric.embed(np.ones((1, plan.dimensions)), "points").shape[1]
+    embedded = plan.metric.embed(np.empty((0, plan.dimensions)), "points").shape[1]
     width, size = len(arrays["ids"]), len(arrays["nodes"])
     require(width >= count and size, "it has too few points or nodes")
     floats = (np.float64, np.float32)

@@ -7,6 +7,7 @@ from .._base.types import MAX_COORDINATE, Array
 from .._index.static import Plan
 from .._kernels import integrity
 from .._kernels.integrity import StoredTree
+from ..metrics import Cosine, Spherical
 from .container import require
 
 _NODES_PER_PIECE = 2**14
@@ -61,12 +62,12 @@ def _check_nodes(tree: StoredTree, plan: Plan, workers: int) -> None:
 def _check_range(tree: StoredTree, originals: Array | None, plan: Plan) -> None:
     """The root's box is true by now, so it speaks for all the coordinates."""
     box = tree.boxes[0].reshape(-1, 2)
-    limit = 1 + 1e-9 if plan.metric.bends else MAX_COORDINATE
+    limit = 1 + 1e-9 if isinstance(plan.metric, Cosine | Spherical) else MAX_COORDINATE
     require((np.abs(box) <= limit).all(), "a coordinate is infinite or too large")
     if originals is not None:
         largest = np.abs([float(originals.min()), float(originals.max())])
         require((largest <= MAX_COORDINATE).all(), "a point is NaN, infinite or too large")
-    if (period := getattr(plan.metric, "period", None)) is not None:
+    if (period := plan.metric.compiled.period) is not None:
         is_inside = np.isinf(period) | ((box[:, 0] >= 0) & (box[:, 1] <= period))
         require(is_inside.all(), "a coordinate is outside the periodic box")
 

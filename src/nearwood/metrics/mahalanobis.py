@@ -1,0 +1,121 @@
+"""The Mahalanobis distance, which is Euclidean once points are multiplied by a matrix.
+
+No product that decides a distance goes through BLAS, whose sums depend on the CPU and on the size
+of the batch. A point must embed to the same bits alone, on another worker and after loading.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .._base import inputs, labels, pickles
+from .._base.types import Array, Columns
+from .._kernels.search import distances
+from .base import Metric, check_names, check_stretched
+
+_COORDINATES_AT_ONCE = 2**15  # so that NumPy's temporary arrays stay in the cache
+# How far a matrix may be from symmetric and semi-definite: by the scale of each entry's own axes,
+# as an inverse in float32 is; or by that of its largest entry, as a pseudo-inverse is.
+_OWN_ROUNDING, _SHARED_ROUNDING = 1e-5, 1e-12
+
+
+@pickles.exported_by("nearwood")
+@dataclass(frozen=True)
+class Mahalanobis(Metric):
+    """The distance `sqrt((a - b) @ inverse_covariance @ (a - b))`, as in SciPy.
+
+    Parameters
+    ----------
+    inverse_covariance : array-like of shape (d, d)
+        Symmetric and positive semi-definite, up to rounding. If it is singular, gaps along the
+        directions that it sends to zero are ignored.
+
+    Examples
+    --------
+    >>> import nearwood
+    >>> metric = nearwood.Mahalanobis([[1, -0.9], [-0.9, 1]])
+    >>> nearwood.KDTree([(1, -1), (3, 3)], metric=metric).query((0, 0)).indices
+    array([1])
+    """
+
+    inverse_covariance: Any
+    # `embed` gives `rows @ factor`, summed in order. It has as many columns as the matrix has rank.
+    factor: Any = field(init=False, default=None, compare=False, repr=False)
+    _names: Columns = field(init=False, default=None, compare=False, repr=False)
+
+    embeds = bends = True
+
+    def __post_init__(self) -> None:
+        matrix = inputs.reals(self.inverse_covariance, "inverse_covariance").astype(np.float64)
+        if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
+            raise ValueError(f"inverse_covariance must be square, not of shape {matrix.shape}")
+        inputs.refuse_rows(~np.isfinite(matrix), "inverse_covariance", "has a NaN or an infinity")
+        self._set(
+            _names=labels.names_of(self.inverse_covariance, "inverse_covariance"),
+            inverse_covariance=tuple(map(tuple, matrix.tolist())),
+            factor=_factor(matrix),
+            compiled=distances.Euclidean(None, 2.0),
+        )
+
+    @property
+    def degree(self) -> float:
+        return 2.0
+
+    def check_axes(self, dimensions: int, columns: Columns) -> None:
+        if len(self.factor) != dimensions:
+            raise ValueError(
+                f"inverse_covariance has {len(self.factor)} axes, but the points have {dimensions}"
+            )
+        check_names(self._names, "inverse_covariance", columns)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def embed(self, rows: Array, name: str) -> Array:
+        embedded = np.empty((len(rows), self.factor.shape[1]))
+        size = 1 + _COORDINATES_AT_ONCE // len(self.factor)
+        for start in range(0, len(rows), size):
+            columns = np.ascontiguousarray(rows[start : start + size].T, np.float64)
+            terms = map(np.multiply, self.factor[:, :, None], columns)
+            total = next(terms)
+            for term in terms:
+                total += term
+            embedded[start : start + size] = total.T
+        return check_stretched(embedded, name)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _factor(matrix: Array) -> Array:
+    """`L` such that `L @ L.T` is the matrix."""
+    sizes = np.sqrt(np.abs(matrix.diagonal()))
+    sizes[sizes == 0] = sizes[sizes > 0].min() if sizes.any() else 1.0
+    is_symmetric = False
+    for units, rounding in ((sizes, _OWN_ROUNDING), (sizes.max(keepdims=True), _SHARED_ROUNDING)):
+        scaled = matrix / units / units[:, None]
+        if np.abs(scaled - scaled.T).max() <= rounding:
+            is_symmetric, factor = True, _cholesky((scaled + scaled.T) / 2)
+            if np.abs(factor @ factor.T - scaled).max() <= rounding:
+                return factor * units[:, None]
+    if not is_symmetric:
+        raise ValueError("inverse_covariance must be symmetric; use (matrix + matrix.T) / 2")
+    raise ValueError(
+        "inverse_covariance must be positive semi-definite, or some distances would be imaginary; "
+        "if the covariance is singular, invert it with np.linalg.pinv"
+    )
+
+
+def _cholesky(matrix: Array) -> Array:
+    """Take the largest remaining pivot each time, until only rounding errors are left."""
+    size = len(matrix)
+    columns, pivots = np.zeros((size, size)), matrix.diagonal().copy()
+    for rank in range(size):
+        axis = pivots.argmax()
+        rest = matrix[axis] - (columns[:rank] * columns[:rank, axis, None]).sum(axis=0)
+        rest[pivots == -math.inf] = 0
+        # In a semi-definite matrix no entry exceeds the largest pivot.
+        if not rest[axis] > max(size * math.ulp(1.0), np.abs(rest).max() / 2):
+            return columns[: max(rank, 1)].T
+        columns[rank] = rest / math.sqrt(rest[axis])
+        pivots -= np.square(columns[rank])
+        pivots[axis] = -math.inf
+    return columns.T
