@@ -16,9 +16,8 @@ from .._kernels.search import distances
 from .base import Metric, check_names, check_stretched
 
 _COORDINATES_AT_ONCE = 2**15  # so that NumPy's temporary arrays stay in the cache
-# How far a matrix may be from symmetric and semi-definite: by the scale of each entry's own axes,
-# as an inverse in float32 is; or by that of its largest entry, as a pseudo-inverse is.
-_OWN_ROUNDING, _SHARED_ROUNDING = 1e-5, 1e-12
+_ROUNDING = 1e-5  # of an entry, beside its two axes' own; enough for a matrix in float32
+_NEGLIGIBLE = 1e-4  # an axis this small beside the largest may hold only a pseudo-inverse's noise
 
 
 @pickles.exported_by("nearwood")
@@ -90,11 +89,11 @@ def _factor(matrix: Array) -> Array:
     sizes = np.sqrt(np.abs(matrix.diagonal()))
     sizes[sizes == 0] = sizes[sizes > 0].min() if sizes.any() else 1.0
     is_symmetric = False
-    for units, rounding in ((sizes, _OWN_ROUNDING), (sizes.max(keepdims=True), _SHARED_ROUNDING)):
+    for units in (sizes, np.maximum(sizes, _NEGLIGIBLE * sizes.max())):
         scaled = matrix / units / units[:, None]
-        if np.abs(scaled - scaled.T).max() <= rounding:
+        if np.abs(scaled - scaled.T).max() <= _ROUNDING:
             is_symmetric, factor = True, _cholesky((scaled + scaled.T) / 2)
-            if np.abs(factor @ factor.T - scaled).max() <= rounding:
+            if np.abs(factor @ factor.T - scaled).max() <= _ROUNDING:
                 return factor * units[:, None]
     if not is_symmetric:
         raise ValueError("inverse_covariance must be symmetric; use (matrix + matrix.T) / 2")
