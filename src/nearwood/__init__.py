@@ -10,7 +10,7 @@ from . import _migration
 
 if TYPE_CHECKING:
     from .conditions import Before, Different, Same
-    from .metrics import Minkowski, Monotone
+    from .metrics import Mahalanobis, Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
     from .tree import KDTree, load
 
@@ -20,6 +20,7 @@ __all__ = [
     "Before",
     "Different",
     "KDTree",
+    "Mahalanobis",
     "Matches",
     "Minkowski",
     "Monotone",
@@ -35,6 +36,7 @@ _HOMES = {
     "Before": "conditions",
     "Different": "conditions",
     "Same": "conditions",
+    "Mahalanobis": "metrics",
     "Minkowski": "metrics",
     "Monotone": "metrics",
     "MISSING": "results",

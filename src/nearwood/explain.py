@@ -155,8 +155,8 @@ def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
     """What `KDTree.explain` gives, for a checked point and `k`."""
     if metric.embeds:
         raise ValueError(
-            "explain cannot show a periodic, cosine or geographic tree, nor one of the sky: "
-            "flat planes and spheres would mislead there"
+            "explain cannot show a periodic, cosine or geographic tree, nor a sky, weighted or "
+            "Mahalanobis one: flat planes and spheres would mislead there"
         )
     if x.ndim != 1:
         raise ValueError(f"x must be one point to explain, not a batch of shape {x.shape}")

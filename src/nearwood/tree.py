@@ -44,9 +44,9 @@ class KDTree(Nearest, InReach, Learning, Grouping, Measuring):
         Finite real numbers. They are copied; float32 stays float32.
     values : sequence of length n, optional
         A label or a payload for each point.
-    metric : str, Minkowski, Monotone or callable, optional
+    metric : str, Minkowski, Mahalanobis, Monotone or callable, optional
         "euclidean", "manhattan", "chebyshev", "cosine", "geographic" (latitude and longitude in
-        degrees, to metres), "sky" (RA and Dec in degrees, to degrees), `Minkowski(p)`, or a
+        degrees, to metres), "sky" (RA and Dec in degrees, to degrees), a metric object, or a
         function `f(a, b) -> float`. The default is Euclidean, but columns that are named as
         latitude and longitude, or as RA and Dec, need you to choose.
     period : float or array-like of shape (d,), optional

@@ -55,7 +55,8 @@ def first_in_place(points: Any, values: Any, plan: Plan, workers: int) -> Snapsh
 def _check_borrowable(metric: Metric) -> None:
     if metric.embeds:
         raise ValueError(
-            "in_place cannot be used with period or a cosine, geographic or sky metric"
+            "in_place cannot be used with period, nor with a cosine, geographic, sky, weighted "
+            "or Mahalanobis metric"
         )
 
 

@@ -29,8 +29,8 @@ def run(
         raise ValueError(f"--point must have a number for each of {listed(space.columns)}")
     if tree.metric.embeds:
         raise ValueError(
-            "explain shows flat planes, which would mislead for a geographic, cosine or periodic "
-            "metric; pass --metric euclidean"
+            "explain shows flat planes, which would mislead for a geographic, cosine, periodic "
+            "or weighted metric; pass --metric euclidean"
         )
     x = space.scaled(np.array(coordinates))
     explanation = tree.explain(x, k)

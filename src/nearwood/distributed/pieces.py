@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base.types import Array
 from .._internal import bounding_box, size_in_bytes, tree_of_part
-from ..metrics import Metric
+from ..metrics import Metric, Minkowski
 from ..results import offsets_of
 from ..tree import KDTree
 from . import blocks
@@ -61,8 +61,8 @@ def build(points: Survey, metric: Metric, size: int) -> Forest:
     graph = Graph()
     outlines = graph.compute(graph.map("outline", _outline, graph.include(pieces)))
     boxes, lowest_rows, sizes = map(np.array, zip(*outlines, strict=True))
-    if not metric.bends:  # a tree of the boxes' corners is refused if all the points are too tiny
-        KDTree(np.vstack([boxes[:, ::2], boxes[:, 1::2]]), metric=metric, workers=1)
+    # A tree of the boxes' corners is refused if all the points are too tiny to be squared.
+    KDTree(np.vstack([boxes[:, ::2], boxes[:, 1::2]]), metric=Minkowski(metric.degree), workers=1)
     atlas = Atlas.of(metric, cuts, boxes, lowest_rows)
     return Forest(pieces, sizes, atlas, lengths, sample, tree_of_part(sample.points, metric, None))
 

@@ -36,7 +36,7 @@ class DistributedKDTree:
         one computation to the next is refused; the result of a shuffle is computed once and kept.
     values : Dask array or series, or sequence, of length n, optional
         A label for each point.
-    metric : str or Minkowski, optional
+    metric : str, Minkowski or Mahalanobis, optional
         Any built-in metric of `KDTree`. By default Euclidean, unless columns are named as angles.
     period : float or array-like of shape (d,), optional
         The lengths of a periodic box.
