@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,73 @@ from .. import _arguments as arguments
 from .._base import inputs
 from .._base.types import MAX_COORDINATE, Array
 from .._index.snapshot import Snapshot
+from .._index.static import Plan
 from .._kernels import profiles
-from .._search import density
+from .._search import density, shapes
 from ..metrics import Minkowski, Periodic, Spherical
+from ..shape import LocalShape
 from .holder import Holder
 
 
 class Measuring(Holder):
+    def local_shape(
+        self,
+        k: int | None = None,
+        r: float | None = None,
+        *,
+        x: ArrayLike | None = None,
+        toward: ArrayLike | None = None,
+        workers: int | None = None,
+    ) -> LocalShape:
+        """Find the normal and the principal variances of the points around each stored point.
+
+        A neighbourhood includes the point itself. Its covariance is divided by its count. The
+        tree must be Euclidean, in 2-D or 3-D, and have no period.
+
+        Parameters
+        ----------
+        k : int, optional
+            Take the `k` nearest points, by (distance, index).
+        r : float, optional
+            Take the points at most this far away. With `k` too, the `k` nearest of those.
+        x : array-like of shape (d,) or (..., d), optional
+            Look around these places, and not around the stored points.
+        toward : array-like of shape (d,), optional
+            A point, such as the scanner, that each normal is turned to face. Otherwise a normal's
+            last component that is not 0 is positive: in 3-D, it points up.
+        workers : int, optional
+            Threads, if not the tree's own setting.
+
+        Returns
+        -------
+        LocalShape
+            With a row for each of `tree.indices`, or shaped like the batch `x`.
+
+        Examples
+        --------
+        >>> import nearwood
+        >>> tree = nearwood.KDTree([(0, 0), (3, 4), (6, 8), (50, 50)])
+        >>> tree.local_shape(r=10).counts
+        array([3, 3, 3, 1])
+        >>> tree.local_shape(3, x=(3, 4), toward=(9, 0)).normals
+        array([ 0.8, -0.6])
+        """
+        snapshot, workers = self._snapshot, self._threads(workers)
+        plan = snapshot.plan
+        if plan.metric != Minkowski(2.0):
+            raise ValueError(
+                f"local_shape needs a Euclidean metric and no period, not {plan.metric}"
+            )
+        if plan.dimensions not in (2, 3):
+            raise ValueError(f"local_shape needs 2 or 3 dimensions, not {plan.dimensions}")
+        if k is None and r is None:
+            raise TypeError("local_shape needs k, r or both")
+        k = 0 if k is None else inputs.positive_integer(k, "k")
+        radius = inputs.radii(math.inf if r is None else r, "r", ())
+        rows, shape = (None, (snapshot.size,)) if x is None else arguments.queries(plan, x)
+        found = shapes.local_shape(snapshot, rows, k, radius, _viewpoint(plan, toward), workers)
+        return LocalShape(*(part.reshape((*shape, *part.shape[1:]))[()] for part in found))
+
     def density(
         self,
         x: ArrayLike,
@@ -86,6 +147,16 @@ class Measuring(Holder):
             with np.errstate(over="ignore", under="ignore"):
                 np.exp(found, out=found)
         return found.reshape(shape)[()]
+
+
+def _viewpoint(plan: Plan, toward: Any) -> Array:
+    if toward is None:
+        return np.empty(0)
+    point = arguments.batch(plan, toward, "toward")
+    if point.ndim != 1:
+        raise ValueError(f"toward must be one point, not of shape {point.shape}")
+    inputs.check_coordinates(point[None], "toward")
+    return np.array(point, np.float64)
 
 
 def _number(value: Any, name: str) -> float:

@@ -11,7 +11,6 @@ from sklearn.neighbors import KernelDensity
 
 import nearwood
 from nearwood import KDTree
-from nearwood._search import executor
 
 SHAPES = {
     "gaussian": lambda u: -0.5 * u**2,
@@ -48,20 +47,6 @@ def assert_within(tree, x, bandwidth, rtol=1e-8, **options):
     rounding = 1e-11 + 1e-14 * abs(expected)
     assert (found - expected <= math.log1p(rtol) + rounding).all()
     assert (found - expected >= math.log1p(-rtol) - rounding).all()
-
-
-@pytest.fixture
-def work(monkeypatch):
-    """A list that gets the blocks and fans of each call of the traversal."""
-    done, walk = [], executor.walk
-
-    def counted(*arguments, **options):
-        result = walk(*arguments, **options)
-        done.append(result[1])
-        return result
-
-    monkeypatch.setattr(executor, "walk", counted)
-    return done
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "periodic", "geographic"])
