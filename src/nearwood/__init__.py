@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .conditions import Before, Different, Same
     from .metrics import Mahalanobis, Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
+    from .shape import LocalShape
     from .tree import KDTree, load
 
 __version__ = "0.1.0"
@@ -20,6 +21,7 @@ __all__ = [
     "Before",
     "Different",
     "KDTree",
+    "LocalShape",
     "Mahalanobis",
     "Matches",
     "Minkowski",
@@ -39,6 +41,7 @@ _HOMES = {
     "Mahalanobis": "metrics",
     "Minkowski": "metrics",
     "Monotone": "metrics",
+    "LocalShape": "shape",
     "MISSING": "results",
     "Matches": "results",
     "Neighbors": "results",

@@ -29,6 +29,9 @@ for count in (1, 31, 33, 1025):
         tree.clusters(0.4, 9)
         tree.thin(0.4)
         tree.farthest(count)
+        tree.local_shape(20, 0.7)
+        tree.local_shape(r=0.7, x=x)
+        tree.density(x, 0.3, weights=np.ones(count))
         tree.insert(x[:3], [0, 1, 2])
         tree.query(x, 2)
         with tempfile.TemporaryDirectory() as folder:

@@ -51,9 +51,9 @@ from .nearest import begin_neighbors
 from .tables import height_for, merge_columns, sort_columns
 
 SPARE_ROOM = WIDTH * BLOCK + 24  # in a list: for one round's hits, and for whole vectors
+NORMAL = 2**52  # added to the bits of a float, so that it is neither zero nor subnormal
 
 _NO_KEY = np.int32(0x7FF00000)  # that of infinity
-_NORMAL = 2**52  # added to the bits of a float, so that it is neither zero nor subnormal
 
 
 class Candidates(NamedTuple):
@@ -110,18 +110,33 @@ class NearestK(NamedTuple):
         due = bits(load(lists.held, packet.slot, LANES) >= load(lists.due, packet.slot, LANES))
         while due:
             lane = first_lane(due) & -COLUMNS
-            _tighten(self, packet, lane, False)
+            _tighten(self, packet, lane, False, False)
             due &= -1 << lane + COLUMNS
 
     def finish(self, packet: Packet, size: int) -> None:
         for lane in range(0, size, COLUMNS):
-            _tighten(self, packet, lane, True)
+            _tighten(self, packet, lane, True, True)
             for column in range(minimum(COLUMNS, size - lane)):
                 _write_out(self, packet, lane + column, column)
 
 
+@inline
+def list_unsorted(collector: NearestK, packet: Packet, lane: int) -> int:
+    """In place of `finish`: put the positions of eight lanes' k nearest in `words`, in any order.
+
+    Returns the most that a lane holds. Some may be a hair beyond the radius.
+    """
+    lists, slot = collector.lists, packet.slot + lane
+    _tighten(collector, packet, lane, True, False)
+    if highest(load(lists.held, slot, COLUMNS)) > lists.k:
+        _keep_best(lists, packet, lane)
+    longest = int64(highest(load(lists.held, slot, COLUMNS)))
+    _to_table(lists, lists.positions, slot, splat(np.int32(0), COLUMNS), longest)
+    return longest
+
+
 @subroutine
-def _tighten(collector: NearestK, packet: Packet, lane: int, is_last: bool) -> None:
+def _tighten(collector: NearestK, packet: Packet, lane: int, is_last: bool, sorts: bool) -> None:
     """Rank, sweep and settle, as far as is needed, the eight lanes from `lane` on."""
     lists, slot = collector.lists, packet.slot + lane
     k, full, longest = lists.k, lists.room - SPARE_ROOM, highest(load(lists.held, slot, COLUMNS))
@@ -134,7 +149,7 @@ def _tighten(collector: NearestK, packet: Packet, lane: int, is_last: bool) -> N
         is_blind = _has_one_key(lists, slot)
     if is_last or is_blind or longest >= full:
         longest = _sweep(lists, slot, longest)
-        if is_last or (is_blind and longest > k) or 2 * longest >= full + k:
+        if sorts or ((is_last or is_blind) and longest > k) or 2 * longest >= full + k:
             _settle(lists, packet, lane, longest)
             if is_last:
                 return
@@ -252,7 +267,7 @@ def _settle(lists: Candidates, packet: Packet, lane: int, longest: int) -> None:
         # The leading bits of the excess over the nearest still differ when all are far away.
         excess = reinterpret(load(lists.measured, row * COLUMNS, COLUMNS) - nearest, np.int64)
         ids = cast(gather(points.ids, (), load(lists.words, row * COLUMNS, COLUMNS)), np.int64)
-        entries = reinterpret((excess & leading | ids << shift) + (row + _NORMAL), np.float64)
+        entries = reinterpret((excess & leading | ids << shift) + (row + NORMAL), np.float64)
         store(lists.order, row * COLUMNS, where(held > row, entries, np.inf))
     for row in range(longest, height):
         store(lists.order, row * COLUMNS, splat(np.inf, COLUMNS))
@@ -316,7 +331,7 @@ def _write_out(collector: NearestK, packet: Packet, lane: int, column: int) -> N
         found -= 1
     shift, id_mask = _id_shift(lists), _id_limit(packet) - 1
     for rank in range(found):
-        entry = reinterpret(lists.order[rank * COLUMNS + column], np.int64) - _NORMAL
+        entry = reinterpret(lists.order[rank * COLUMNS + column], np.int64) - NORMAL
         collector.distances[row, rank] = lists.ordered[rank * COLUMNS + column]
         collector.indices[row, rank] = index_of(packet.tree, entry >> shift & id_mask)
     for rank in range(found, k):
