@@ -32,7 +32,7 @@ class SearchSteps(NamedTuple):
     def nearest_replies(self, k: int) -> tuple[list[Key], list[Key]]:
         """What the home pieces find, and then what the others within that bound can add."""
         asking, answer = (self.graph, self.pieces, self.answerers), call(_answer_nearest, k)
-        first = ask(*asking, call(_ask_home, self.atlas), answer, self.x, self.radii)
+        first = ask(*asking, call(ask_home, self.atlas), answer, self.x, self.radii)
         return first, ask(*asking, call(_ask_others, self.atlas), answer, self.x, self.radii, first)
 
     def nearest(self, k: int) -> list[Key]:
@@ -44,13 +44,13 @@ class SearchSteps(NamedTuple):
         return self.graph.map("visits", _visits, *self.nearest_replies(k))
 
     def counts(self) -> list[Key]:
-        asking = (self.graph, self.pieces, self.answerers, call(_ask_all, self.atlas))
+        asking = (self.graph, self.pieces, self.answerers, call(ask_all, self.atlas))
         replies = ask(*asking, _answer_count, self.x, self.radii)
         return self.graph.map("total", _total, self.x, replies)
 
     def matches(self) -> list[Key]:
         """For each block, the columns (row of the block, index, distance)."""
-        asking = (self.graph, self.pieces, self.answerers, call(_ask_all, self.atlas))
+        asking = (self.graph, self.pieces, self.answerers, call(ask_all, self.atlas))
         return self.graph.map("list", _list, ask(*asking, _answer_matches, self.x, self.radii))
 
 
@@ -61,12 +61,12 @@ def _radii_of(radii: Array, rows: Array) -> Array:
     return radii[rows] if radii.ndim else radii
 
 
-def _questions(groups: Groups, x: Array, radii: Array) -> Questions:
+def questions(groups: Groups, x: Array, radii: Array) -> Questions:
     x = np.ascontiguousarray(x)
     return {at: (rows, x.take(rows, axis=0), _radii_of(radii, rows)) for at, rows in groups.items()}
 
 
-def _ask_home(atlas: Atlas, x: Array, radii: Array) -> Questions:
+def ask_home(atlas: Atlas, x: Array, radii: Array) -> Questions:
     dealt = atlas.cuts.deal(atlas.cuts.homes(atlas.metric.embed(x, "x")), x)
     return {at: (rows, points, _radii_of(radii, rows)) for at, (rows, points) in dealt.items()}
 
@@ -78,22 +78,22 @@ def _ask_others(atlas: Atlas, x: Array, radii: Array, first: Mail) -> Questions:
     np.minimum(bounds, radii, out=bounds)
     embedded = atlas.metric.embed(x, "x")
     groups = atlas.in_reach(embedded, bounds, last_rows, atlas.cuts.homes(embedded))
-    return _questions(groups, x, bounds)
+    return questions(groups, x, bounds)
 
 
-def _ask_all(atlas: Atlas, x: Array, radii: Array) -> Questions:
-    return _questions(atlas.in_reach(atlas.metric.embed(x, "x"), radii), x, radii)
+def ask_all(atlas: Atlas, x: Array, radii: Array) -> Questions:
+    return questions(atlas.in_reach(atlas.metric.embed(x, "x"), radii), x, radii)
 
 
 # Answering. A task searches all its parcels as one batch, since nearby queries share work.
 
 
-def _batch(mail: Mail) -> tuple[Array, Array]:
+def as_batch(mail: Mail) -> tuple[Array, Array]:
     radii = mail.column(2)
     return np.concatenate(mail.column(1)), np.concatenate(radii) if radii[0].ndim else radii[0]
 
 
-def _runs(mail: Mail) -> Iterator[tuple[Parcel, Array, slice]]:
+def runs(mail: Mail) -> Iterator[tuple[Parcel, Array, slice]]:
     """Each parcel, its rows, and where they are in the batch."""
     stop = 0
     for parcel, rows in zip(mail.parcels, mail.column(0), strict=True):
@@ -104,27 +104,27 @@ def _runs(mail: Mail) -> Iterator[tuple[Parcel, Array, slice]]:
 def _answer_nearest(k: int, piece: Piece, mail: Mail) -> Mail:
     if not mail.parcels:
         return mail
-    x, radii = _batch(mail)
+    x, radii = as_batch(mail)
     distances, indices = piece.tree.query(x, k, max_distance=radii)
     indices = piece.global_rows(indices)
     return Mail(
-        parcel.reply(rows, distances[run], indices[run]) for parcel, rows, run in _runs(mail)
+        parcel.reply(rows, distances[run], indices[run]) for parcel, rows, run in runs(mail)
     )
 
 
 def _answer_count(piece: Piece, mail: Mail) -> Mail:
     if not mail.parcels:
         return mail
-    counts = piece.tree.count_radius(*_batch(mail))
-    return Mail(parcel.reply(rows, counts[run]) for parcel, rows, run in _runs(mail))
+    counts = piece.tree.count_radius(*as_batch(mail))
+    return Mail(parcel.reply(rows, counts[run]) for parcel, rows, run in runs(mail))
 
 
 def _answer_matches(piece: Piece, mail: Mail) -> Mail:
     if not mail.parcels:
         return mail
-    matches = piece.tree.query_radius(*_batch(mail), sort=True)
+    matches = piece.tree.query_radius(*as_batch(mail), sort=True)
     counts, indices, replies = matches.counts, piece.global_rows(matches.indices), []
-    for parcel, rows, run in _runs(mail):
+    for parcel, rows, run in runs(mail):
         flat = slice(matches.offsets[run.start], matches.offsets[run.stop])
         replies.append(parcel.reply(rows, counts[run], indices[flat], matches.distances[flat]))
     return Mail(replies)
