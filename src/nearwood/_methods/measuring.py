@@ -151,7 +151,7 @@ class Measuring(Holder):
 
 def _viewpoint(plan: Plan, toward: Any) -> Array:
     if toward is None:
-        return np.empty(0)
+        return shapes.NO_VIEWPOINT
     point = arguments.batch(plan, toward, "toward")
     if point.ndim != 1:
         raise ValueError(f"toward must be one point, not of shape {point.shape}")

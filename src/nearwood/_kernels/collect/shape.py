@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.types import MAX_ID, Array
-from ..compiler.jit import inline, subroutine
+from ..compiler.jit import inline, kernel, subroutine
 from ..eigen import diagonalise
 from ..layout import LANES, WIDTH, Points, picked
 from ..moments import MOMENTS, Moments, Place, added, moved, of_offsets, of_points, place_at, summed
@@ -23,9 +23,11 @@ from ..simd import (
     gather,
     load,
     maximum,
+    minimum,
     prefetch,
     reinterpret,
     splat,
+    stack_array,
     store,
     where,
 )
@@ -52,6 +54,7 @@ class ShapeWithin(NamedTuple):
     shapes: Shapes
     children: Array  # [number, child]: the summary `MomentsOf`
     origins: Array  # [lane, axis]
+    unsolved: Array  # [row, number]: if it has rows, it gets each query's summary, and that is all
 
     def begin(self, packet: Packet, size: int) -> None:
         bound_by_radius(packet, size)
@@ -75,7 +78,15 @@ class ShapeWithin(NamedTuple):
             _add(self.shapes.moments, lane, of_points(packet.tree.points, start, hits, origin))
 
     def finish(self, packet: Packet, size: int) -> None:
-        _finish(self.shapes, packet.queries, packet.rows[:size])
+        if not len(self.unsolved):
+            _finish(self.shapes, packet.queries, packet.rows[:size])
+            return
+        for lane in range(size):
+            summary = self.unsolved[packet.rows[lane]]
+            for moment in range(MOMENTS):
+                summary[moment] = self.shapes.moments[moment, lane]
+            for axis in range(3):
+                summary[MOMENTS + axis] = where(summary[0] > 0.0, self.origins[lane, axis], 0.0)
 
 
 class ShapeOfNearest(NamedTuple):
@@ -101,6 +112,21 @@ class ShapeOfNearest(NamedTuple):
             for moment in range(MOMENTS):
                 store(self.shapes.moments, (moment, lane), sums[moment])
         _finish(self.shapes, packet.queries, packet.rows[:size])
+
+
+@kernel
+def solve(shapes: Shapes, moments: Array, x: Array, queries: Array) -> None:
+    """Answer `x` from `moments[moment, row]`, which is padded. `queries` is scratch space."""
+    rows = stack_array(LANES, np.int64)
+    for first in range(0, len(x), LANES):
+        size = minimum(len(x) - first, LANES)
+        for moment in range(MOMENTS):
+            store(shapes.moments, (moment, 0), load(moments, (moment, first), LANES))
+        for lane in range(size):
+            rows[lane] = first + lane
+            for axis in range(len(queries)):
+                queries[axis, lane] = x[first + lane, axis]
+        _finish(shapes, queries, rows[:size])
 
 
 @inline
@@ -191,7 +217,7 @@ def _begin(shapes: Shapes, packet: Packet, size: int) -> None:
     """Empty the sums, and start fetching the scattered rows that the answers will go to."""
     for moment in range(MOMENTS):
         store(shapes.moments, (moment, 0), splat(0.0, LANES))
-    for lane in range(size):
+    for lane in range(size if len(shapes.counts) else 0):
         row, last = packet.rows[lane], len(packet.queries) - 1
         prefetch(shapes.counts, row)
         for table in (shapes.eigenvalues, shapes.normals):
