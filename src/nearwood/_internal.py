@@ -9,10 +9,12 @@ from ._index.snapshot import Snapshot
 from ._kernels import lists, routing
 from ._kernels.compiler.forms import compiling
 from ._migration import engine_of_drop_in
+from ._search import shapes
 from ._search.regions import RegionTree
 from ._search.routes import route
 from .metrics import Metric
 from .results import Matches
+from .shape import LocalShape
 from .tree import KDTree
 
 __all__ = [
@@ -24,6 +26,8 @@ __all__ = [
     "lists",
     "routing",
     "selected",
+    "shape_of_summaries",
+    "shape_summaries",
     "size_in_bytes",
     "tree_of_part",
     "without_own",
@@ -63,6 +67,20 @@ def ball(tree: KDTree, point: Array, r: float) -> Array:
     if len(point) != snapshot.plan.dimensions or not snapshot.size:
         return tree.query_radius(point, r).indices
     return route(snapshot).within(snapshot, point[None], np.array([r]), False, False, 1).indices
+
+
+def shape_summaries(tree: KDTree, x: Array, r: Array) -> Array:
+    """A row for each checked query: what one of several trees adds to its `local_shape(r=r)`."""
+    return shapes.summaries_within(tree._snapshot, x, np.array(r, ndmin=1), 1)
+
+
+def shape_of_summaries(
+    x: Array, parts: list[tuple[Array, Array]], toward: Array | None
+) -> LocalShape:
+    """Each part has some rows of `x`, and one tree's `shape_summaries` for them."""
+    return shapes.of_summaries(
+        x, parts, shapes.NO_VIEWPOINT if toward is None else np.array(toward)
+    )
 
 
 def selected(found: Matches, is_kept: Array) -> Matches:

@@ -46,6 +46,7 @@ KDTree(long, metric="cosine").pairs(0.1, KDTree(long[:1], metric="cosine"))
 KDTree(long).query(long[:33], 2)
 forest = DistributedKDTree(rng.random((1001, 3)), partition_size=100)
 dask.compute(*forest.query(rng.random((70, 3)), 2))
+dask.compute(*forest.local_shape(r=0.2))
 
 for module in pkgutil.walk_packages(_kernels.__path__, f"{_kernels.__name__}."):
     importlib.import_module(module.name)

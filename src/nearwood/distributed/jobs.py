@@ -26,6 +26,7 @@ from .search import SearchSteps
 TASK_BYTES = 128 * 2**20  # of questions and answers: what one task should handle
 
 _SAMPLES_PER_TASK = 128
+_MOMENT_BYTES = 104  # 13 numbers
 _LOOKUP_BYTES = 24  # a place, an index and a typical value
 
 
@@ -36,10 +37,11 @@ class SearchRequest(NamedTuple):
     radii_name: str
     k: int = 0  # 0 in a search by radius
     lists_matches: bool = False
+    lists_moments: bool = False
 
     def visit_bytes(self, dimensions: int) -> int:
         """What one query takes for each piece that it asks."""
-        return 8 * dimensions + 16 * self.k + 24
+        return 8 * dimensions + 16 * self.k + 24 + _MOMENT_BYTES * self.lists_moments
 
 
 class PlannedSearch(NamedTuple):

@@ -13,7 +13,8 @@ from .._base.types import Array
 from .._learn import voting
 from .._learn.ballots import NO_FILL
 from ..results import Neighbors
-from . import blocks, jobs, pieces, reading, search
+from ..shape import LocalShape
+from . import blocks, jobs, pieces, reading, search, shapes
 from .graph import call
 from .jobs import PlannedSearch, SearchRequest
 from .pinning import paired
@@ -222,6 +223,47 @@ class DistributedKDTree:
         tables = job.with_starts("table", _table, job.search.matches())
         no_rows = np.empty(0, np.int64)
         return job.search.graph.frame(tables, _table(0, (no_rows, no_rows, np.empty(0))))
+
+    def local_shape(
+        self, k: int | None = None, r: float | None = None, *, x: Any = None, toward: Any = None
+    ) -> LocalShape:
+        """Find the normal and the principal variances of the points around each stored point.
+
+        The neighbourhoods are those of `KDTree.local_shape`, and the rest differs by rounding.
+
+        Parameters
+        ----------
+        k, r, toward
+            As for `KDTree.local_shape`.
+        x : Dask array or data frame, or array-like, of shape (d,) or (..., d), optional
+            Look around these places, and not around the stored points.
+
+        Returns
+        -------
+        LocalShape
+            Three Dask arrays, in order of row. Compute all that you need of them at once.
+
+        Examples
+        --------
+        >>> tree = DistributedKDTree([(0, 0), (3, 4), (6, 8), (50, 50)])
+        >>> tree.local_shape(r=10).normals[0].compute()
+        array([-0.8,  0.6])
+        """
+        d, no_queries = self.dimensions, np.empty((0, self.dimensions))
+        self._forest.sample_tree.local_shape(k, r, x=no_queries, toward=toward)  # for its checks
+        if toward is not None:
+            toward = inputs.batch(toward, "toward", d, self._columns).astype(np.float64)
+        k = _checked_k(k) if k is not None and k < len(self) else 0
+        request = SearchRequest(math.inf if r is None else r, "r", k, lists_moments=not k)
+        if x is None:
+            job = jobs.for_stored_points(self._forest, request)
+        else:
+            job = plan_search(self, x, request)
+        found = shapes.of_nearest(job.search, k, toward) if k else shapes.within(job.search, toward)
+        counts, *tables = (job.search.graph.item(at, found) for at in range(3))
+        return LocalShape(
+            job.array(counts, np.int64), *(job.array(table, np.float64, d) for table in tables)
+        )
 
     def classify(
         self,
