@@ -4,6 +4,7 @@ import math
 import tracemalloc
 
 import numpy as np
+import oracle
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,6 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.cluster import DBSCAN
 
 import nearwood
-import oracle
 from nearwood import KDTree
 from nearwood._kernels.search import traverse
 from nearwood._search import fullscan, grouping
