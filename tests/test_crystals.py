@@ -83,7 +83,11 @@ def test_ase_agrees(atoms, r):
 
 
 def test_whole_subtrees_within_the_cutoff(rng):
-    points, cell, periodic = rng.normal(size=(530, 3)) * [9, 0.3, 0.3], 99 * TILTED, np.zeros(3, int)
+    points, cell, periodic = (
+        rng.normal(size=(530, 3)) * [9, 0.3, 0.3],
+        99 * TILTED,
+        np.zeros(3, int),
+    )
     assert_lists(points, 4.0, cell, periodic, by_every_shift(points, 4.0, cell, periodic))
 
 

@@ -51,6 +51,14 @@ def numbered(parents: Array, ids: Array) -> Array:
     return found
 
 
+def lowest_linked(count: int, first: Array, second: Array) -> Array:
+    """For each number below `count`, the lowest that a chain of the given pairs leads to."""
+    numbers, lowest = np.arange(count, dtype=np.int32), np.empty(count, np.int64)
+    unions.unite_pairs(parents := numbers.copy(), first, second)
+    unions.write_roots(parents, numbers, lowest, 0, count)
+    return lowest
+
+
 def _own_points(snapshot: Snapshot, r: Array, workers: int) -> tuple[Segment, Search]:
     segment, metric = snapshot.whole(workers), snapshot.plan.metric.compiled
     search = Search([segment], metric, np.empty((0, segment.static.axis_count)), r, workers)

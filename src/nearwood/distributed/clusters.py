@@ -9,19 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.types import Array
-from .._internal import are_cores, lowest_linked
-from ..results import offsets_of
-from . import values
+from .._internal import are_cores, lowest_linked, tree_of_part
+from ..tree import KDTree
 from .atlas import Atlas
-from .exchange import Mail, Parcel, exchange
+from .exchange import Mail
 from .graph import Graph, Key, call
-from .pieces import Forest, Piece
+from .numbering import NOISE, numbered
+from .pieces import Forest, Piece, in_blocks
 from .rounds import AnswerTasks, Questions, ask
 
-_NOISE = -1
 _PROBES = 256
 _VISITS_AT_ONCE = 2**24
-_NO_ROWS = np.empty(0, np.int64)
 _NO_LINKS = np.empty((0, 2), np.int64)
 
 
@@ -29,6 +27,11 @@ class _Job(NamedTuple):
     atlas: Atlas
     r: float
     min_points: int
+
+
+class _Named(NamedTuple):
+    cores: Piece
+    names: Array
 
 
 class _Renaming(NamedTuple):
@@ -52,7 +55,10 @@ def labels(forest: Forest, r: float, min_points: int) -> tuple[Graph, list[Key]]
     answerers = AnswerTasks(np.arange(len(pieces) + 1))
 
     def asked(
-        holders: list[Key], pose: Callable[..., Questions], answer: Callable[..., Mail], *keys: Key
+        holders: list[Key],
+        pose: Callable[..., Questions],
+        answer: Callable[..., Mail],
+        *keys: list[Key],
     ) -> list[Key]:
         return ask(graph, holders, answerers, call(pose, job), call(answer, job), places, *keys)
 
@@ -77,23 +83,16 @@ def labels(forest: Forest, r: float, min_points: int) -> tuple[Graph, list[Key]]
         nearest = asked(named, _ask_for_the_rest, _nearest_core, pieces, is_core)
         names = graph.map("border", call(_with_borders, job), pieces, is_core, named, nearest)
     names = graph.map("rename", _Renaming.of, [renaming] * len(pieces), names)
-    return graph, _numbered(graph, forest, pieces, places, names)
-
-
-class _Named(NamedTuple):
-    cores: Piece
-    names: Array
-
-
-def _points(piece: Piece, chosen: Array) -> Array:
-    return piece.tree.points[chosen]
+    return graph, numbered(
+        graph, forest.lengths, in_blocks(graph, forest, np.empty(0, np.int64), names)
+    )
 
 
 def _in_reach(job: _Job, home: int, piece: Piece, chosen: Array) -> Iterator[tuple[int, Array]]:
     """Other pieces, with those of the `chosen` points that reach them. A piece may come again."""
     size = 1 + _VISITS_AT_ONCE // max(job.atlas.pieces, 64)
     for run in (chosen[start : start + size] for start in range(0, len(chosen), size)):
-        x = job.atlas.metric.embed(_points(piece, run), "points")
+        x = job.atlas.metric.embed(piece.tree.points[run], "points")
         for other, rows in job.atlas.in_reach(x, np.array(job.r), asked=home).items():
             yield other, run[rows]
 
@@ -115,7 +114,7 @@ def _cores_at_home(job: _Job, piece: Piece) -> Array:
 
 def _ask_for_the_rest(job: _Job, home: int, piece: Piece, is_core: Array) -> Questions:
     visits = _by_piece(_in_reach(job, home, piece, np.flatnonzero(~is_core)))
-    return {other: (chosen, _points(piece, chosen)) for other, chosen in visits.items()}
+    return {other: (chosen, piece.tree.points[chosen]) for other, chosen in visits.items()}
 
 
 def _count(job: _Job, piece: Piece, mail: Mail) -> Mail:
@@ -130,12 +129,12 @@ def _cores_at_all(job: _Job, piece: Piece, is_core: Array, replies: Mail) -> Arr
     for _, _, (chosen, more) in replies.parcels:
         counts[chosen] += more
     helped = np.flatnonzero(counts)
-    counts[helped] += piece.tree.count_radius(_points(piece, helped), job.r)
+    counts[helped] += piece.tree.count_radius(piece.tree.points[helped], job.r)
     return is_core | (counts >= job.min_points)
 
 
 def _piece_of_cores(job: _Job, piece: Piece, is_core: Array) -> Piece:
-    points = _points(piece, np.flatnonzero(is_core))
+    points = piece.tree.points[np.flatnonzero(is_core)]
     return Piece(job.atlas.metric, points, piece.rows[np.append(is_core, True)])
 
 
@@ -154,7 +153,7 @@ def _firsts(found: Array) -> Array:
 
 def _largest(names: Array) -> int:
     distinct, sizes = np.unique(names, return_counts=True)
-    return int(distinct[sizes.argmax()]) if len(names) else _NOISE
+    return int(distinct[sizes.argmax()]) if len(names) else NOISE
 
 
 def _probe(job: _Job, home: int, named: _Named, largest: int) -> Questions:
@@ -181,7 +180,7 @@ def _visit(job: _Job, home: int, named: _Named, early: _Renaming, mains: Array) 
 
 
 def _travellers(cores: Piece, names: Array, visits: dict[int, Array]) -> Questions:
-    return {other: (names[chosen], _points(cores, chosen)) for other, chosen in visits.items()}
+    return {other: (names[chosen], cores.tree.points[chosen]) for other, chosen in visits.items()}
 
 
 def _link_nearest(job: _Job, named: _Named, mail: Mail) -> Mail:
@@ -241,8 +240,8 @@ def _nearest(job: _Job, named: _Named, chosen: Array, points: Array) -> tuple[Ar
 
 
 def _with_borders(job: _Job, piece: Piece, is_core: Array, named: _Named, replies: Mail) -> Array:
-    others, names = np.flatnonzero(~is_core), np.full(len(is_core), _NOISE)
-    at_home = _nearest(job, named, others, _points(piece, others))
+    others, names = np.flatnonzero(~is_core), np.full(len(is_core), NOISE)
+    at_home = _nearest(job, named, others, piece.tree.points[others])
     chosen, distances, rows, theirs = (
         np.concatenate([column, *replies.column(at)]) for at, column in enumerate(at_home)
     )
@@ -250,58 +249,3 @@ def _with_borders(job: _Job, piece: Piece, is_core: Array, named: _Named, replie
     best = order[np.diff(chosen[order], prepend=-1) != 0]
     names[is_core], names[chosen[best]] = named.names, theirs[best]
     return names
-
-
-# From names to numbers
-
-
-def _numbered(
-    graph: Graph, forest: Forest, pieces: list[Key], places: list[Key], names: list[Key]
-) -> list[Key]:
-    """There may be as many clusters as points, so the block that holds a name numbers it."""
-    offsets = offsets_of(np.array(forest.lengths))
-    outboxes = graph.map("unpack", call(_to_blocks, offsets), places, pieces, names)
-    names = graph.map("names", _in_order, exchange(graph, outboxes, len(forest.lengths)))
-    starts = offsets[:-1].tolist()
-    ranks = graph.step("rank", ((call(_ranks, at), key) for at, key in zip(starts, names, strict=True)))
-    (before,) = graph.step("before", [(_running_totals, graph.map("total", _total, ranks))])
-    numbers = graph.step("number", ((call(_shifted, at), key, before) for at, key in enumerate(ranks)))
-    distinct = graph.map("distinct", _distinct, names)
-    replies = values.look_up(graph, numbers, forest.lengths, distinct, _NO_ROWS, 0.0)
-    return graph.map("labels", _labels, names, distinct, replies)
-
-
-def _to_blocks(offsets: Array, home: int, piece: Piece, names: Array) -> Mail:
-    return to_blocks(offsets, home, piece, names)
-
-
-def _in_order(mail: Mail) -> Array:
-    return from_pieces(_NO_ROWS, mail)
-
-
-def _ranks(start: int, names: Array) -> Array:
-    """For each row of a block, how many clusters are named after the rows up to it."""
-    return np.cumsum(names == np.arange(start, start + len(names)))
-
-
-def _total(ranks: Array) -> int:
-    return int(ranks.max(initial=0))
-
-
-def _running_totals(totals: list[int]) -> Array:
-    return offsets_of(np.array(totals))
-
-
-def _shifted(block: int, ranks: Array, before: Array) -> Array:
-    return ranks + (before[block] - 1)
-
-
-def _distinct(names: Array) -> Array:
-    return inputs.distinct(names[names != _NOISE])
-
-
-def _labels(names: Array, distinct: Array, replies: Mail) -> Array:
-    numbers = np.full(len(distinct) + 1, _NOISE)
-    for _, _, (at, found) in replies.parcels:
-        numbers[at + 1] = found
-    return numbers[distinct.searchsorted(names, side="right")]
