@@ -138,4 +138,4 @@ def _written(
         for column in out if kept < first else ():
             column[kept : kept + stop - first] = column[first:stop]
         kept += stop - first
-    return out if kept == size else out._make(column[:kept] for column in out)
+    return out if kept == size else lattice.PairColumns(*(column[:kept] for column in out))

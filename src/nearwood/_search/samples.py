@@ -39,7 +39,7 @@ def farthest(snapshot: Snapshot, count: int, start: int, workers: int) -> Array:
         widest=np.where(fans.ends > 0, _NO_PICK_YET, PICKED),
         winners=positions.take(fans.lowest_ids, mode="clip"),
         picks=picks,
-        count=np.zeros(1, np.int64),
+        made=np.zeros(1, np.int64),
     )
     _pick(snapshot, segment, collector, np.array([np.inf]))
     return segment.indices_of(segment.static.ids[picks])
@@ -52,7 +52,7 @@ def _positions(segment: Segment) -> Array:
 def _pick(snapshot: Snapshot, segment: Segment, collector: Spaced | Farthest, r: Array) -> None:
     """The collector replaces the batch's queries with its own, so the turns mean nothing."""
     tree, metric = segment.tree, snapshot.plan.metric.compiled
-    if type(tree.points) is UnitRows:  # too slow to read
+    if type(segment.static.points) is UnitRows:  # too slow to read
         tree = tree._replace(points=segment.static.derived(StaticTree.in_columns))
     batch = Batch(read_only(np.empty((0, segment.static.axis_count))), IN_ORDER, r)
     while not collector.is_full():

@@ -89,18 +89,18 @@ class Farthest(NamedTuple):
     widest: Array
     winners: Array  # the position that it would pick
     picks: Array  # positions; the caller gives the first
-    count: Array  # one number: how many picks have been made
+    made: Array  # one number: how many picks there are so far
 
     def begin(self, packet: Packet, size: int) -> None:
         store(packet.bound, 0, splat(_UNUSED, LANES))
-        for lane in range(minimum(size, len(self.picks) - self.count[0])):
+        for lane in range(minimum(size, len(self.picks) - self.made[0])):
             widest, position = _best_of_fan(self, packet.tree, packet.metric, 0)
-            position = where(self.count[0] == 0, int64(self.picks[0]), position)
+            position = where(self.made[0] == 0, int64(self.picks[0]), position)
             nearer = bits(_try_in_lane(packet, lane, position) < self.gaps[position])
             if nearer & first_lanes(lane, LANES):  # its gap is out of date
                 return
-            self.picks[self.count[0]], self.gaps[position] = position, PICKED
-            self.count[0] += 1
+            self.picks[self.made[0]], self.gaps[position] = position, PICKED
+            self.made[0] += 1
             packet.bound[lane] = widest if widest > 0.0 else _UNUSED
             _choose_again(self, packet.tree, packet.metric, int64(self.leaves[position]))
 
@@ -118,7 +118,7 @@ class Farthest(NamedTuple):
                 _choose_again(self, packet.tree, packet.metric, leaf)
 
     def is_full(self) -> bool:
-        return self.count[0] == len(self.picks)
+        return self.made[0] == len(self.picks)
 
 
 @inline
