@@ -10,6 +10,7 @@ from . import _migration
 
 if TYPE_CHECKING:
     from .conditions import Before, Different, Same
+    from .crystals import NeighborList, neighbor_list
     from .metrics import Mahalanobis, Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
     from .shape import LocalShape
@@ -26,10 +27,12 @@ __all__ = [
     "Matches",
     "Minkowski",
     "Monotone",
+    "NeighborList",
     "Neighbors",
     "Pairs",
     "Same",
     "load",
+    "neighbor_list",
 ]
 
 _HOMES = {
@@ -42,6 +45,8 @@ _HOMES = {
     "Minkowski": "metrics",
     "Monotone": "metrics",
     "LocalShape": "shape",
+    "NeighborList": "crystals",
+    "neighbor_list": "crystals",
     "MISSING": "results",
     "Matches": "results",
     "Neighbors": "results",

@@ -9,7 +9,8 @@ from ._index.snapshot import Snapshot
 from ._kernels import lists, routing
 from ._kernels.compiler.forms import compiling
 from ._migration import engine_of_drop_in
-from ._search import shapes
+from ._search import grouping, shapes
+from ._search.clusters import lowest_linked
 from ._search.regions import RegionTree
 from ._search.routes import route
 from .metrics import Metric
@@ -19,11 +20,13 @@ from .tree import KDTree
 
 __all__ = [
     "RegionTree",
+    "are_cores",
     "ball",
     "bounding_box",
     "compiling",
     "engine_of_drop_in",
     "lists",
+    "lowest_linked",
     "routing",
     "selected",
     "shape_of_summaries",
@@ -81,6 +84,13 @@ def shape_of_summaries(
     return shapes.of_summaries(
         x, parts, shapes.NO_VIEWPOINT if toward is None else np.array(toward)
     )
+
+
+def are_cores(tree: KDTree, r: float, min_points: int) -> Array:
+    """Which points `clusters` would take for cores, for checked arguments."""
+    if not len(tree):
+        return np.empty(0, np.bool_)
+    return grouping.cores(tree._snapshot, np.array([r]), min_points, 1)
 
 
 def selected(found: Matches, is_kept: Array) -> Matches:

@@ -39,6 +39,8 @@ for count in (1, 31, 33, 1025):
             assert len(nearwood.load(Path(folder, "tree"))) == count + 3
 
 KDTree(x, metric=math.dist).clusters(0.2)
+for count in (33, 513):
+    nearwood.neighbor_list(rng.random((count, 3)), 0.6, np.eye(3), full=True, vectors=True)
 large = KDTree(rng.random((100_001, 3)))
 large.query(rng.random((1025, 3)), 2)
 long = rng.normal(size=(3001, 351)).astype(np.float32)

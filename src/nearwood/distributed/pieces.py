@@ -87,23 +87,30 @@ def _outline(piece: Piece) -> tuple[Array, int, int]:
 
 def stored_points(graph: Graph, forest: Forest) -> list[Key]:
     """The points in the blocks in which they came, from the pieces: the source may have changed."""
+    return in_blocks(graph, forest, forest.sample.points[:0])
+
+
+def in_blocks(graph: Graph, forest: Forest, like: Array, *by_piece: list[Key]) -> list[Key]:
+    """Send the points back to their blocks, or else an array with an entry for each of them."""
     offsets, pieces = offsets_of(np.array(forest.lengths)), graph.include(forest.pieces)
-    calls = ((call(_unpack, offsets, at), piece) for at, piece in enumerate(pieces))
-    inboxes = exchange(graph, graph.step("unpack", calls), len(forest.lengths))
-    return graph.map("points", call(_restore, forest.sample.points[:0]), inboxes)
+    rows = enumerate(zip(pieces, *by_piece, strict=True))
+    outboxes = graph.step("unpack", ((call(_unpack, offsets, at), *row) for at, row in rows))
+    inboxes = exchange(graph, outboxes, len(forest.lengths))
+    return graph.map("restore", call(_restore, like), inboxes)
 
 
-def _unpack(offsets: Array, sender: int, piece: Piece) -> Mail:
-    points, ends = piece.tree.points[piece.tree.indices], piece.rows.searchsorted(offsets)
+def _unpack(offsets: Array, sender: int, piece: Piece, entries: Array | None = None) -> Mail:
+    entries = piece.tree.points[piece.tree.indices] if entries is None else entries
+    ends = piece.rows.searchsorted(offsets)
     runs = {block: slice(*ends[block : block + 2]) for block in np.diff(ends).nonzero()[0].tolist()}
     return Mail(
-        Parcel(sender, block, (piece.rows[run] - offsets[block], points[run].copy()))
+        Parcel(sender, block, (piece.rows[run] - offsets[block], entries[run].copy()))
         for block, run in runs.items()
     )
 
 
 def _restore(like: Array, mail: Mail) -> Array:
-    points = np.empty((sum(map(len, mail.column(0))), like.shape[1]), like.dtype)
+    entries = np.empty((sum(map(len, mail.column(0))), *like.shape[1:]), like.dtype)
     for _, _, (rows, part) in mail.parcels:
-        points[rows] = part
-    return points
+        entries[rows] = part
+    return entries

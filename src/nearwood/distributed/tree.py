@@ -14,7 +14,7 @@ from .._learn import voting
 from .._learn.ballots import NO_FILL
 from ..results import Neighbors
 from ..shape import LocalShape
-from . import blocks, jobs, pieces, reading, search, shapes
+from . import blocks, clusters, jobs, pieces, reading, search, shapes
 from .graph import call
 from .jobs import PlannedSearch, SearchRequest
 from .pinning import paired
@@ -223,6 +223,29 @@ class DistributedKDTree:
         tables = job.with_starts("table", _table, job.search.matches())
         no_rows = np.empty(0, np.int64)
         return job.search.graph.frame(tables, _table(0, (no_rows, no_rows, np.empty(0))))
+
+    def clusters(self, r: float, min_points: int = 1) -> da.Array:
+        """Label the points by DBSCAN, or by default by their connected components.
+
+        Parameters
+        ----------
+        r, min_points
+            As for `KDTree.clusters`, whose labels these equal.
+
+        Returns
+        -------
+        Dask array of shape (n,)
+            In order of row.
+
+        Examples
+        --------
+        >>> DistributedKDTree([[0], [5], [1]]).clusters(1).compute()
+        array([0, 1, 0])
+        """
+        r = inputs.radii(r, "r", ()).item()
+        min_points = min(inputs.positive_integer(min_points, "min_points"), len(self) + 1)
+        graph, found = clusters.labels(self._forest, r, min_points)
+        return graph.array(found, (self._forest.lengths,), np.dtype(np.int64))
 
     def local_shape(
         self, k: int | None = None, r: float | None = None, *, x: Any = None, toward: Any = None
