@@ -23,6 +23,7 @@ from ._index.snapshot import Snapshot
 from ._methods.grouping import Grouping
 from ._methods.in_reach import InReach
 from ._methods.learning import Learning
+from ._methods.matching import Matching
 from ._methods.measuring import Measuring
 from ._methods.nearest import Nearest
 from .explain import Explanation, explain
@@ -32,7 +33,7 @@ MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
 
 
 @pickles.exported_by("nearwood")
-class KDTree(Nearest, InReach, Learning, Grouping, Measuring):
+class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
     """An exact k-d tree.
 
     Every answer is the one that a full scan with `tree.metric` gives, in order of (distance,

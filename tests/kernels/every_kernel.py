@@ -39,6 +39,7 @@ for count in (1, 31, 33, 1025):
             assert len(nearwood.load(Path(folder, "tree"))) == count + 3
 
 KDTree(x, metric=math.dist).clusters(0.2)
+KDTree(x).match(np.vstack([x / 9, 0 * x]), where=nearwood.Different(np.arange(70) % 3, 1))
 for count in (33, 513):
     nearwood.neighbor_list(rng.random((count, 3)), 0.6, np.eye(3), full=True, vectors=True)
 large = KDTree(rng.random((100_001, 3)))

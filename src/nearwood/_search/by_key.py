@@ -8,6 +8,7 @@ so the distances are the same, and the usual builder and traversal do the rest.
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -39,21 +40,30 @@ def apart_if_quicker(search: Search, collect: Collect) -> Search:
     if search.sample_work(collect, 4 * even) <= even:
         return search
 
-    step, workers = _step(search.segments), search.workers
-
-    def rebuilt(segment: Segment) -> Segment:
-        coordinates = _coordinates(segment.by_position(same.point_keys), step)
-        return segment.in_tree(static.with_axis(segment.static, coordinates, workers))
-
-    segments, metric, (x, _, radii) = [*map(rebuilt, search.segments)], search.metric, search.batch
-    if metric.period is not None:
-        metric = metric._replace(period=np.append(metric.period, np.inf))
+    keys = [same.point_keys] * len(search.segments)
+    workers, (x, _, radii) = search.workers, search.batch
+    segments, metric, step = in_groups(search.segments, keys, search.metric, workers)
     x = np.column_stack([x, _coordinates(same.query_keys[: len(x)], step)])
     apart = Search(segments, metric, x, radii, workers, search.k, search.only)
     apart.may_scan = False  # its estimates would be lost in the new axis
     if search.relation != ALL_POINTS:
         apart.for_own_points(search.relation, segments[0].static.ids)
     return apart
+
+
+def in_groups(
+    segments: Sequence[Segment], keys: Sequence[Array], metric: Any, workers: int
+) -> tuple[list[Segment], Any, float]:
+    """Segments in such trees, each by its own keys; their metric; and the unit of the new axis."""
+    step = _step(segments)
+
+    def rebuilt(segment: Segment, by_index: Array) -> Segment:
+        coordinates = _coordinates(segment.by_position(by_index), step)
+        return segment.in_tree(static.with_axis(segment.static, coordinates, workers))
+
+    if metric.period is not None:
+        metric = metric._replace(period=np.append(metric.period, np.inf))
+    return list(map(rebuilt, segments, keys)), metric, step
 
 
 def _step(segments: Sequence[Segment]) -> float:

@@ -33,7 +33,7 @@ class Request(NamedTuple):
     only: Filter
     workers: int
 
-    def of_rows(self, rows: slice) -> "Request":
+    def of_rows(self, rows: slice | Array) -> "Request":
         return self._replace(radii=radii_of(self.radii, rows), only=self.only.of_rows(rows))
 
 

@@ -1,0 +1,131 @@
+"""A tree whose points are taken out one at a time, and which prunes as if it never had them.
+
+Each child's box, lowest id and ranges of keys follow the points that are left. A child with none
+left looks unused, so no search enters it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64
+
+from .._base.types import MAX_ID, MISSING, Array
+from .compiler.jit import inline, kernel, subroutine
+from .layout import BLOCK, WIDTH, Fans, Tree, block
+from .search.conditions import marks_from
+from .search.keyed import Keyed
+from .simd import bits, first_lane, first_lanes, highest, load, lowest, maximum, minimum, where
+
+
+class Dwindling(NamedTuple):
+    """Its indices are its ids. All that `take` changes must be its own."""
+
+    tree: Tree
+    condition: Keyed  # which excludes the points that are taken
+    positions: Array  # by id
+
+
+@inline
+def is_taken(side: Dwindling, point: int) -> bool:
+    return marks_from(side.condition.plain.excluded, int64(side.positions[point])) & 1 != 0
+
+
+@subroutine
+def take(side: Dwindling, point: int) -> None:
+    position, fans = int64(side.positions[point]), side.tree.fans
+    side.condition.plain.excluded[position >> 5] |= 1 << (position & 31)
+    child = _leaf_at(fans, position)
+    while _fit(side, child) and child >= WIDTH:
+        child = int64(fans.above[child // WIDTH])
+
+
+@kernel
+def fit_all(side: Dwindling) -> None:
+    """Make every child describe its points that are not excluded."""
+    for child in range(len(side.tree.fans.ends) - 1, -1, -1):
+        if side.tree.fans.ends[child]:
+            _fit(side, child)
+
+
+@inline
+def _leaf_at(fans: Fans, position: int) -> int:
+    fan = 0
+    while True:
+        child = fan + first_lane(bits(load(fans.ends, fan, WIDTH) > position))
+        fan = int64(fans.below[child])
+        if not fan:
+            return child
+
+
+@inline
+def _fit(side: Dwindling, child: int) -> bool:
+    """Tell whether the child has changed."""
+    fans, axes, keyed = side.tree.fans, len(side.tree.points.coords), side.condition
+    lowest_id = _lowest_id(side, child)
+    has_changed, fans.lowest_ids[child] = lowest_id != fans.lowest_ids[child], lowest_id
+    if lowest_id == MAX_ID:
+        fans.ends[child] = 0
+    for axis in range(axes):
+        at = 2 * axes * (child & -WIDTH) + 2 * WIDTH * axis + (child & (WIDTH - 1))
+        low, high = _span(side, child, axis) if lowest_id != MAX_ID else (np.nan, np.nan)
+        has_changed |= (low != fans.boxes[at]) | (high != fans.boxes[at + WIDTH])
+        fans.boxes[at], fans.boxes[at + WIDTH] = low, high
+    for clause in range(len(keyed.tests)):
+        least, most = _range_of_keys(side, child, clause)
+        has_changed |= (least != keyed.lows[clause, child]) | (most != keyed.highs[clause, child])
+        keyed.lows[clause, child], keyed.highs[clause, child] = least, most
+    return has_changed
+
+
+@inline
+def _points_left(side: Dwindling, leaf: int, start: int) -> int:
+    own = first_lanes(side.tree.fans.ends[leaf] - start, BLOCK)
+    return own & ~marks_from(side.condition.plain.excluded, start)
+
+
+@inline
+def _children_left(fans: Fans, fan: int) -> int:
+    return bits(load(fans.ends, fan, WIDTH) > 0)
+
+
+@inline
+def _lowest_id(side: Dwindling, child: int) -> int:
+    fans, fan, least = side.tree.fans, int64(side.tree.fans.below[child]), MAX_ID
+    if fan:
+        ids = load(fans.lowest_ids, fan, WIDTH)
+        return int64(lowest(where(_children_left(fans, fan), ids, MAX_ID)))
+    for start in range(fans.starts[child], fans.ends[child], BLOCK):
+        left, own = _points_left(side, child, start), load(side.tree.points.ids, start, BLOCK)
+        least = minimum(int64(lowest(where(left, own, MAX_ID))), least)
+    return least
+
+
+@inline
+def _span(side: Dwindling, child: int, axis: int) -> tuple[float, float]:
+    fans, fan, low, high = side.tree.fans, int64(side.tree.fans.below[child]), np.inf, -np.inf
+    if fan:
+        at = 2 * len(side.tree.points.coords) * fan + 2 * WIDTH * axis
+        left = _children_left(fans, fan)
+        lows, highs = load(fans.boxes, at, WIDTH), load(fans.boxes, at + WIDTH, WIDTH)
+        return lowest(where(left, lows, low)), highest(where(left, highs, high))
+    for start in range(fans.starts[child], fans.ends[child], BLOCK):
+        left, x = _points_left(side, child, start), block(side.tree.points, axis, start)
+        low = minimum(lowest(where(left, x, np.inf)), low)
+        high = maximum(highest(where(left, x, -np.inf)), high)
+    return low, high
+
+
+@inline
+def _range_of_keys(side: Dwindling, child: int, clause: int) -> tuple[int, int]:
+    fans, keyed, least, most = side.tree.fans, side.condition, MISSING, ~MISSING
+    fan = int64(fans.below[child])
+    if fan:
+        left = _children_left(fans, fan)
+        lows = load(keyed.lows, (clause, fan), WIDTH)
+        highs = load(keyed.highs, (clause, fan), WIDTH)
+        return lowest(where(left, lows, least)), highest(where(left, highs, most))
+    for start in range(fans.starts[child], fans.ends[child], BLOCK):
+        left, keys = _points_left(side, child, start), load(keyed.keys, (clause, start), BLOCK)
+        least = minimum(lowest(where(left, keys, MISSING)), least)
+        most = maximum(highest(where(left, keys, ~MISSING)), most)
+    return least, most
