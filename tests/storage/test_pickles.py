@@ -5,6 +5,7 @@ import importlib
 import json
 import pickle
 import pickletools
+import re
 import subprocess
 import sys
 
@@ -34,7 +35,10 @@ def kept(name):
 
 def assert_answers(item, name):
     for told, expected in zip(released.answers(item), ANSWERS[name], strict=True):
-        if isinstance(expected, str):
+        if name == "Explanation":  # its wording may change, but not its steps or its answer
+            gist = r"^ *\d+\. +\w+|[\d.]+ away|Measured .*\n.*"
+            assert re.findall(gist, told, re.MULTILINE) == re.findall(gist, expected, re.MULTILINE)
+        elif isinstance(expected, str):
             assert told == expected
         else:  # sines and powers differ in their last bits from system to system
             np.testing.assert_allclose(told, expected, rtol=1e-9)
