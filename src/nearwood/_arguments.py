@@ -1,5 +1,6 @@
 """`KDTree`'s arguments, checked against each other and against what the tree holds."""
 
+import functools
 import math
 from typing import Any
 
@@ -15,7 +16,6 @@ from ._search import knn
 from ._search.filters import EVERYONE, Filter
 
 _FLOAT64 = np.dtype(np.float64)
-_UNLIMITED = np.array([math.inf])
 
 
 def plan(
@@ -51,12 +51,19 @@ def queries(plan: Plan, x: Any, name: str = "x") -> tuple[Array, tuple[int, ...]
     return array.reshape(-1, array.shape[-1]), array.shape[:-1]
 
 
-def queries_and_radii(plan: Plan, x: Any, r: Any) -> tuple[Array, Array, tuple[int, ...]]:
-    """Points as `(m, d)`, one radius or `m`, and the shape of their batch."""
-    rows, shape = queries(plan, x)
+def radii(x: Any, shape: tuple[int, ...], r: Any, name: str = "r") -> Array:
+    """One radius, or one for each query of a batch of this shape. The caller passed it as `x`."""
+    if type(r) is float and r >= 0:
+        return one_radius(r)
     if shape:
-        labels.check_aligned(x, "x", r, "r")
-    return rows, inputs.radii(r, "r", shape), shape
+        labels.check_aligned(x, "x", r, name)
+    return inputs.radii(r, name, shape)
+
+
+@functools.lru_cache(maxsize=64)
+def one_radius(r: float) -> Array:
+    """The same array each time, so that small calls can tell that the radius has not changed."""
+    return np.array([r])
 
 
 def request(
@@ -70,19 +77,9 @@ def request(
     x: Any = None,
 ) -> knn.Request:
     """What to find for a batch of this shape, which the caller passed as `x`."""
-    radii = _UNLIMITED
-    if max_distance is not math.inf:
-        radii = inputs.radii(max_distance, "max_distance", shape)
-        if shape:
-            labels.check_aligned(x, "x", max_distance, "max_distance")
-    checked = (
-        inputs.positive_integer(k, "k"),
-        radii,
-        0.0 if type(eps) is int and eps == 0 else inputs.not_negative(eps, "eps"),
-        only,
-        workers,
-    )
-    return tuple.__new__(knn.Request, checked)  # twice as quick as its own constructor
+    limits = radii(x, shape, max_distance, "max_distance")
+    k, eps = inputs.positive_integer(k, "k"), inputs.not_negative(eps, "eps")
+    return knn.Request(k, limits, eps, only, workers)
 
 
 def filter_for(

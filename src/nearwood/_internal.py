@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from . import _arguments as arguments
 from ._base import threads
 from ._base.types import Array
 from ._index.segment import IDENTITY, Contents, Segment
@@ -9,10 +10,9 @@ from ._index.snapshot import Snapshot
 from ._kernels import lists, routing
 from ._kernels.compiler.forms import compiling
 from ._migration import engine_of_drop_in
-from ._search import grouping, shapes
+from ._search import grouping, shapes, small
 from ._search.clusters import lowest_linked
 from ._search.regions import RegionTree
-from ._search.routes import route
 from .metrics import Metric
 from .results import Matches
 from .shape import LocalShape
@@ -67,9 +67,11 @@ def size_in_bytes(tree: KDTree) -> int:
 def ball(tree: KDTree, point: Array, r: float) -> Array:
     """The indices within a checked radius of one point, with none of `query_radius`'s checks."""
     snapshot = tree._snapshot
-    if len(point) != snapshot.plan.dimensions or not snapshot.size:
-        return tree.query_radius(point, r).indices
-    return route(snapshot).within(snapshot, point[None], np.array([r]), False, False, 1).indices
+    if len(point) == snapshot.plan.dimensions:
+        found = small.within(snapshot, small.LIST, point, arguments.one_radius(r), False)
+        if found is not None:
+            return found.indices
+    return tree.query_radius(point, r, distances=False, workers=1).indices
 
 
 def shape_summaries(tree: KDTree, x: Array, r: Array) -> Array:

@@ -21,13 +21,14 @@ from .types import MAX_COORDINATE, MAX_ID, Array, Columns
 MAX_POINTS = MAX_ID - 256
 MAX_DIMENSIONS = 1_000_000
 
+_FEW_CELLS = 64  # Python gets through these before NumPy has begun
+
 
 def check_coordinates(rows: Array, name: str) -> None:
     """Refuse NaN, infinity and what would overflow, using no memory when all is well."""
-    if (
-        rows.size
-        and not -MAX_COORDINATE <= float(rows.min()) <= float(rows.max()) <= MAX_COORDINATE
-    ):
+    if rows.size <= _FEW_CELLS and sum(map(abs, rows.ravel().tolist())) <= MAX_COORDINATE:
+        return
+    if not -MAX_COORDINATE <= float(rows.min()) <= float(rows.max()) <= MAX_COORDINATE:
         refuse_rows(~np.isfinite(rows), name, "has a NaN or infinite coordinate, or lacks one")
         problem = f"has a coordinate beyond ±{MAX_COORDINATE:g}; rescale the data"
         refuse_rows(np.abs(rows) > MAX_COORDINATE, name, problem)
@@ -99,12 +100,16 @@ def positive_integer(number: Any, name: str) -> int:
 
 
 def workers(number: Any) -> int | None:
-    if number is None or (isinstance(number, numbers.Integral) and number == -1):
-        return None if number is None else -1
+    if number is None or (type(number) is int and number > 0):
+        return number
+    if isinstance(number, numbers.Integral) and number == -1:
+        return -1
     return positive_integer(number, "workers (or -1, for all cores)")
 
 
 def not_negative(number: Any, name: str) -> float:
+    if type(number) in (int, float) and 0 <= number < MAX_COORDINATE:
+        return float(number)
     refuse_units(number, name)
     if isinstance(number, complex) or not isinstance(number, numbers.Number):
         raise TypeError(f"{name} must be a number, not {number!r:.60}")

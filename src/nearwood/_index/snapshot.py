@@ -5,12 +5,15 @@ before or after it, a failed change leaves no trace, and copies are free, all wi
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from .._base.types import Array
+from .._kernels.layout import Tree
+from .buffer import Buffer
 from .segment import Segment
+from .settling import settled
 from .static import Plan
 
 Derived = TypeVar("Derived")
@@ -21,20 +24,45 @@ _COST_PER_CALL = 50
 _COST_OF_ANY_REBUILD = 3000
 
 
+# The segments; the buffer and the part of it that counts, if there is one; and what small calls
+# keep for searching these. One tuple, so that a reader never sees half of a change.
+Parts: TypeAlias = tuple[tuple[Segment, ...], Buffer | None, Tree | None, dict[int, Any]]
+
+
 class Snapshot:
-    """Segments, none of them empty, from the largest to the smallest.
+    """Segments, none of them empty, from the largest to the smallest; and perhaps a buffer.
 
     `no_values` is an empty array with the dtype and the shape of the values, if there are any.
+    A snapshot may rearrange its `parts`. They hold the same points, so no reader can tell.
     """
 
     def __init__(
         self, plan: Plan, segments: tuple[Segment, ...], next_index: int, no_values: Array | None
     ) -> None:
-        self.plan, self.segments = plan, segments
-        self.next_index, self.no_values = next_index, no_values
+        self.plan, self.next_index, self.no_values = plan, next_index, no_values
+        self.parts: Parts = segments, None, None, {}
         self.size = sum([segment.size for segment in segments])
         self._overhead = 0
         self._derived: dict[Any, Any] = {}
+
+    def extended(self, count: int, parts: Parts) -> "Snapshot":
+        """The next snapshot, whose parts have `count` more points."""
+        new = object.__new__(Snapshot)
+        new.plan, new.next_index, new.no_values = self.plan, self.next_index + count, self.no_values
+        new.parts, new.size, new._overhead, new._derived = parts, self.size + count, 0, {}
+        return new
+
+    @property
+    def segments(self) -> tuple[Segment, ...]:
+        return self.settled(1)
+
+    def settled(self, workers: int) -> tuple[Segment, ...]:
+        """All the points as segments. Only small calls search the buffer as it is."""
+        segments, buffer, buffered, _ = self.parts
+        if buffer and buffered:
+            segments = settled(segments, buffer.contents(buffered.size), self.plan, workers)
+            self.parts = segments, None, None, {}
+        return segments
 
     def derived(self, make: Callable[["Snapshot"], Derived]) -> Derived:
         """`make(self)`, computed on first use and kept."""
@@ -44,24 +72,23 @@ class Snapshot:
 
     def whole(self, workers: int) -> Segment:
         """All the points, of which there must be some, as one fresh segment."""
-        segments = self.segments
+        segments = self.settled(workers)
         if len(segments) > 1 or segments[0].static.count > self.size:
             built = Segment.build([part.contents() for part in segments], self.plan, workers)
             segments = (self._derived.setdefault(Segment, built),)  # of racing threads, one wins
-            self.segments = segments  # the same points, so no reader can tell
+            self.parts = segments, None, None, {}
         return segments[0]
 
+    def is_due_for_rebuild(self, queries: int) -> bool:
+        """Note a search of the parts, and tell whether those have cost as much as a rebuild."""
+        self._overhead += len(self.parts[0]) * (queries * _COST_PER_QUERY + _COST_PER_CALL)
+        return self._overhead > self.size + _COST_OF_ANY_REBUILD
+
     def to_search(self, queries: int, workers: int) -> tuple[Segment, ...]:
-        """The segments; rebuilt as one, once searching them apart has cost as much as that does."""
-        segments = self.segments
+        segments = self.settled(workers)
         if not segments or segments[0].tree.size == segments[0].size == self.size:
             return segments
-        self._overhead += len(segments) * (queries * _COST_PER_QUERY + _COST_PER_CALL)
-        return (
-            (self.whole(workers),)
-            if self._overhead > self.size + _COST_OF_ANY_REBUILD
-            else segments
-        )
+        return (self.whole(workers),) if self.is_due_for_rebuild(queries) else segments
 
     def indices(self) -> Array:
         runs = [segment.indices_of(segment.live_ids()) for segment in self.segments]

@@ -1,9 +1,4 @@
-"""Making snapshots: the first one, and the next one after a change.
-
-New points form a small static tree, which is merged with its elders whenever it catches up with
-them; removed points are marked, and dropped in a rebuild once they add up. So every segment is
-a fresh build, whatever the order in which points arrive.
-"""
+"""Making snapshots: the first one, and the next one after a change."""
 
 from typing import Any
 
@@ -14,14 +9,12 @@ from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..metrics import Metric
 from . import static
+from .buffer import MOST_AT_ONCE, Buffer
 from .segment import IDENTITY, Contents, Segment
+from .settling import check_rows, settled
 from .snapshot import Snapshot
 from .static import Plan
 
-# Builds are cheap beside searching one more tree, so segments are few and far apart in size.
-_SIZE_RATIO = 8
-_SMALLEST = 256
-_MOST_REMOVED = 0.2
 _TINY_COORDINATE = 1e-130
 
 
@@ -123,87 +116,84 @@ def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int) -> Snapsh
     own = None if values is None else payloads.as_values(values, len(rows), snapshot.no_values)
     if not len(rows):
         return snapshot
-    segments, no_values, plan = list(snapshot.segments), snapshot.no_values, snapshot.plan
-    if not segments:  # an empty tree takes any values, and keeps its names only for ones that fit
+    if own is not None or snapshot.no_values is not None or not snapshot.size:
+        snapshot, own = _ready_for(snapshot, values, own)
+    if len(rows) <= MOST_AT_ONCE and (changed := _buffered(snapshot, rows, own, workers)):
+        return changed
+    plan, next_index = snapshot.plan, snapshot.next_index + len(rows)
+    added = Contents(rows, np.arange(snapshot.next_index, next_index), own)
+    segments = settled(snapshot.settled(workers), added, plan, workers)
+    return _checked(Snapshot(plan, segments, next_index, snapshot.no_values))
+
+
+def _buffered(snapshot: Snapshot, rows: Array, own: Array | None, workers: int) -> Snapshot | None:
+    segments, buffer, buffered, kept = snapshot.parts
+    if buffer and buffered and (buffered := buffer.append(buffered.size, rows, own)):
+        return snapshot.extended(len(rows), (segments, buffer, buffered, kept))
+    segments = snapshot.settled(workers)
+    # A build must copy borrowed points now, and check the scale of points that are all zeros.
+    if not segments or segments[0].static.is_borrowed or not segments[0].static.box.any():
+        return None
+    buffer = Buffer(snapshot.plan, rows.dtype, snapshot.next_index, snapshot.no_values)
+    return snapshot.extended(len(rows), (segments, buffer, buffer.append(0, rows, own), {}))
+
+
+def _ready_for(snapshot: Snapshot, values: Any, own: Array | None) -> tuple[Snapshot, Array | None]:
+    """The snapshot and the new values, such that they have one dtype, shape and set of names."""
+    segments, no_values, plan = None, snapshot.no_values, snapshot.plan
+    if not snapshot.size:  # it takes any values, and keeps its names only for ones that fit
         no_values = _emptied(own)
         if own is None or own.shape[1:] != (len(plan.value_columns or ()),):
             plan = plan._replace(value_columns=None)
-    elif (own is None) != (no_values is None):
+    elif own is None or no_values is None:
         raise ValueError(
             f"values: the tree has {'them' if own is None else 'none'}, so new points must too"
         )
-    elif own is not None and no_values is not None:
-        if own.shape[1:] != no_values.shape[1:]:
-            raise ValueError(
-                f"values must each have the shape {no_values.shape[1:]}, not {own.shape[1:]}"
-            )
-        if own.dtype != no_values.dtype:
-            segments, own = _widened(segments, own)
+    elif own.shape[1:] != no_values.shape[1:]:
+        raise ValueError(
+            f"values must each have the shape {no_values.shape[1:]}, not {own.shape[1:]}"
+        )
+    elif own.dtype != no_values.dtype:
+        if payloads.common_dtype([no_values, own]) == no_values.dtype:
+            own = payloads.converted(own, no_values.dtype)
+        else:
+            segments, own = _widened(snapshot.segments, own)
             no_values = _emptied(own)
-    next_index = snapshot.next_index + len(rows)
-    added = Contents(rows, np.arange(snapshot.next_index, next_index), own)
     plan = _with_value_names(plan, values, own)
-    return _checked(Snapshot(plan, _settled(segments, added, plan, workers), next_index, no_values))
+    if no_values is snapshot.no_values and plan.value_columns == snapshot.plan.value_columns:
+        return snapshot, own
+    return Snapshot(plan, segments or snapshot.segments, snapshot.next_index, no_values), own
 
 
-def _widened(segments: list[Segment], new: Array) -> tuple[list[Segment], Array]:
+def _widened(segments: tuple[Segment, ...], new: Array) -> tuple[tuple[Segment, ...], Array]:
     old = [segment.values for segment in segments if segment.values is not None]
     dtype = payloads.common_dtype([*old, new])
     pairs = zip(segments, old, strict=True)
     widened = [
         segment._replace(values=payloads.converted(values, dtype)) for segment, values in pairs
     ]
-    return widened, payloads.converted(new, dtype)
+    return tuple(widened), payloads.converted(new, dtype)
 
 
 def remove(
     snapshot: Snapshot, indices: Array, workers: int, moved: Contents | None = None
 ) -> Snapshot:
     """Drop flat, distinct indices; and store `moved` in their place."""
-    located = snapshot.locate(indices, snapshot.segments)
+    located = snapshot.locate(indices, snapshot.settled(workers))
     segments = [segment.without(ids) if len(ids) else segment for segment, _, ids in located]
     segments = [segment for segment in segments if segment.size]
-    settled = _settled(segments, moved, snapshot.plan, workers)
-    return Snapshot(snapshot.plan, settled, snapshot.next_index, snapshot.no_values)
+    rest = settled(segments, moved, snapshot.plan, workers)
+    return Snapshot(snapshot.plan, rest, snapshot.next_index, snapshot.no_values)
 
 
 def move(snapshot: Snapshot, indices: Array, rows: Array, workers: int) -> Snapshot:
     """Give flat indices new coordinates."""
     if not len(indices):
         return snapshot
-    _check_rows(rows, snapshot.plan)
+    check_rows(rows, snapshot.plan)
     order = np.argsort(indices, kind="stable")
     indices = indices[order]
     if (is_repeat := indices[1:] == indices[:-1]).any():
         raise ValueError(f"indices: {indices[is_repeat.argmax()]} is given more than once")
     values = None if snapshot.no_values is None else snapshot.values(indices)
     return remove(snapshot, indices, workers, Contents(rows[order], indices, values))
-
-
-def _check_rows(rows: Array, plan: Plan) -> None:
-    inputs.check_coordinates(rows, "points")
-    plan.metric.embed(rows, "points")
-
-
-def _settled(
-    segments: list[Segment], added: Contents | None, plan: Plan, workers: int
-) -> tuple[Segment, ...]:
-    """Rebuild as one the added points, segments that have decayed, and any they catch up with."""
-    parts = [] if added is None else [added]
-    size = 0 if added is None else len(added.rows)
-    kept: list[Segment] = []
-    for segment in reversed(segments):
-        has_decayed = segment.size < (1 - _MOST_REMOVED) * segment.static.count
-        is_caught_up = size and segment.size <= max(_SIZE_RATIO * size, _SMALLEST)
-        if has_decayed or is_caught_up or segment.static.is_borrowed:
-            parts[:0] = [part.contents() for part in (segment, *kept)]
-            size, kept = sum([len(part.rows) for part in parts]), []
-        else:
-            kept.insert(0, segment)
-    if not parts:
-        return tuple(kept)
-    try:
-        return (*kept, Segment.build(parts, plan, workers))
-    except inputs.BadRowError:
-        _check_rows(parts[-1].rows, plan)  # to number the row as the caller does
-        raise

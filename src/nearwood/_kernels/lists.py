@@ -28,9 +28,13 @@ def merge(distances: Array, indices: Array, more_distances: Array, more_indices:
 
 @kernel
 def sort_rows(
-    offsets: Array, distances: Array, ids: Array, scratch: Points, row: int, stop: int
+    offsets: Array, distances: Array, ids: Array, keys: Array, spare: Array, row: int, stop: int
 ) -> None:
-    """Sort rows of a flat result by (distance, id), or by id if `distances` is empty."""
+    """Sort rows of a flat result by (distance, id), or by id if `distances` is empty.
+
+    `keys` and `spare` have room for a row and a block more. `keys` has two such rows.
+    """
+    scratch = Points(keys, spare)
     for at in range(row, stop):
         start, size = offsets[at], offsets[at + 1] - offsets[at]
         for i in range(size):

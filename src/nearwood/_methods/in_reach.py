@@ -12,7 +12,7 @@ from .. import _arguments as arguments
 from .._base import inputs, labels
 from .._base.types import Array
 from .._index.snapshot import Snapshot
-from .._search import boxes, pairs
+from .._search import boxes, pairs, radius, small
 from .._search.routes import route, within_in_pieces
 from ..conditions import Where
 from ..results import Matches, Pairs
@@ -67,8 +67,15 @@ class InReach(Holder):
         Neighbors(distances=array([0., 1.]), indices=array([1, 0]))
         """
         snapshot, workers = self._snapshot, self._threads(workers)
-        rows, radii, shape = arguments.queries_and_radii(snapshot.plan, x, r)
+        array = arguments.batch(snapshot.plan, x)
+        shape = array.shape[:-1]
+        radii = arguments.radii(x, shape, r)
+        if allowed is beyond is where is None:
+            found = small.within(snapshot, small.LIST, array, radii, bool(distances))
+            if found is not None:
+                return radius.sorted_rows(found, workers) if sort else found
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
+        rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).within(snapshot, rows, radii, sort, bool(distances), workers, only)
 
     def iter_radius(
@@ -107,7 +114,8 @@ class InReach(Holder):
         1 [2]
         """
         snapshot, workers = self._snapshot, self._threads(workers)
-        rows, radii, shape = arguments.queries_and_radii(snapshot.plan, x, r)
+        rows, shape = arguments.queries(snapshot.plan, x)
+        radii = arguments.radii(x, shape, r)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         most = inputs.positive_integer(max_matches, "max_matches")
         return within_in_pieces(snapshot, rows, radii, sort, most, workers, only)
@@ -141,8 +149,15 @@ class InReach(Holder):
         array([2, 1])
         """
         snapshot, workers = self._snapshot, self._threads(workers)
-        rows, radii, shape = arguments.queries_and_radii(snapshot.plan, x, r)
+        array = arguments.batch(snapshot.plan, x)
+        shape = array.shape[:-1]
+        radii = arguments.radii(x, shape, r)
+        if allowed is beyond is where is None:
+            counts = small.count(snapshot, array, radii)
+            if counts is not None:
+                return counts
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
+        rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).count_within(snapshot, rows, radii, workers, only).reshape(shape)[()]
 
     def query_box(self, low: ArrayLike, high: ArrayLike, *, workers: int | None = None) -> Matches:
@@ -169,7 +184,8 @@ class InReach(Holder):
         array([0, 2])
         """
         snapshot = self._snapshot
-        labels.check_paired(low, "low", high, "high")
+        if not type(low) is type(high) is np.ndarray:
+            labels.check_paired(low, "low", high, "high")
         low = arguments.batch(snapshot.plan, low, "low")
         high = arguments.batch(snapshot.plan, high, "high")
         return boxes.search(snapshot, low, high, self._threads(workers))

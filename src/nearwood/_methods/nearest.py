@@ -7,13 +7,14 @@ import math
 from numpy.typing import ArrayLike
 
 from .. import _arguments as arguments
-from .._base import labels
+from .._base import inputs, labels
 from .._search import small
-from .._search.filters import EVERYONE
 from .._search.routes import route
 from ..conditions import Where
 from ..results import Neighbors
 from .holder import Holder
+
+_UNLIMITED = arguments.one_radius(math.inf)
 
 
 class Nearest(Holder):
@@ -65,16 +66,21 @@ class Nearest(Holder):
         array([[ True],
                [False]])
         """
-        snapshot, workers = self._snapshot, self._threads(workers)
+        snapshot = self._snapshot
         array = arguments.batch(snapshot.plan, x)
-        shape = array.shape[:-1]
+        if type(k) is not int or k < 1:
+            k = inputs.positive_integer(k, "k")
+        if allowed is beyond is where is None and type(eps) in (int, float) and not eps:
+            radii = _UNLIMITED
+            if max_distance is not math.inf:
+                radii = arguments.radii(x, array.shape[:-1], max_distance, "max_distance")
+            if workers is not None:
+                inputs.workers(workers)
+            if found := small.nearest(snapshot, array, k, radii):
+                return found
+        shape, workers = array.shape[:-1], self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only, x)
-        is_plain = len(shape) < 2 and only is EVERYONE and not request.eps
-        if is_plain and (
-            found := small.nearest(snapshot, array, request.k, request.radii, workers)
-        ):
-            return found
         if len(shape) == 1:
             return route(snapshot).nearest(snapshot, array, request)
         found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)
@@ -110,7 +116,7 @@ class Nearest(Holder):
         >>> KDTree([(0, 0), (3, 4)]).nearest([(0, 1), (3, 2)])
         Neighbors(distances=array([1., 2.]), indices=array([0, 1]))
         """
-        found = self.query(
+        distances, indices = self.query(
             x,
             max_distance=max_distance,
             eps=eps,
@@ -119,7 +125,8 @@ class Nearest(Holder):
             where=where,
             workers=workers,
         )
-        return Neighbors(found.distances[..., 0][()], found.indices[..., 0][()])
+        first = 0 if indices.ndim == 1 else (..., 0)
+        return tuple.__new__(Neighbors, (distances[first], indices[first]))
 
     def query_self(
         self,

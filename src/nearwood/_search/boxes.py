@@ -6,7 +6,7 @@ from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._kernels.search.distances import Outside
 from ..results import Matches
-from . import corners, fullscan, radius
+from . import corners, fullscan, radius, small
 from .thrift import SLOWNESS_OF_LISTING, compiled_or_scanned
 
 _OUTSIDE, _NO_REACH = Outside(), np.zeros(1)
@@ -23,6 +23,10 @@ _matches = compiled_or_scanned(
 def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
     """For corners shaped `(..., d)` that broadcast."""
     plan = snapshot.plan
+    if low.shape == high.shape and not np.count_nonzero(low > high):
+        both = np.concatenate((low, high), axis=-1)
+        if (found := small.within(snapshot, small.BOX, both, _NO_REACH, False)) is not None:
+            return found
     try:
         low, high = (side.reshape(-1, plan.dimensions) for side in np.broadcast_arrays(low, high))
     except ValueError:

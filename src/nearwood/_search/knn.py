@@ -15,7 +15,6 @@ from . import many
 from .by_key import apart_if_quicker
 from .executor import Search, prepared
 from .filters import Filter, radii_of
-from .merging import merge_in
 from .outputs import room_for_neighbors
 from .workspace import bytes_for_candidates
 
@@ -65,15 +64,8 @@ def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> No
     shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
     k = min(search.k, search.segments[0].size)
     search = apart_if_quicker(search, lambda room, _: room.nearest(best, k, 1.0, search.count))
-    _search_segment(search, search.segments[0], shrink, best)
-
-    def search_further(segment: Segment, radii: Array) -> Neighbors:
-        search.batch = search.batch._replace(radii=radii)
-        more = room_for_neighbors(*best.indices.shape)
-        _search_segment(search, segment, shrink, more)
-        return more
-
-    merge_in(best, search.segments[1:], search.batch.radii, search_further)
+    for at, segment in enumerate(search.segments):
+        _search_segment(search, segment, shrink, best, merges=at > 0)
 
 
 def _fill_by_radius(snapshot: Snapshot, search: Search, out: Neighbors) -> bool:
@@ -86,10 +78,12 @@ def _fill_by_radius(snapshot: Snapshot, search: Search, out: Neighbors) -> bool:
     return all(many.fill(search, row, known[row], out) for row in range(search.count))
 
 
-def _search_segment(search: Search, segment: Segment, shrink: float, out: Neighbors) -> None:
+def _search_segment(
+    search: Search, segment: Segment, shrink: float, out: Neighbors, merges: bool
+) -> None:
     k = min(search.k, segment.size)
     if k > _SURELY_FIT:
         size = bytes_for_candidates(k, search.count) * min(search.workers, search.count)
         memory.require(size, f"the search for k={k:,} neighbours", "lower k")
 
-    search.run(segment, lambda room, _: room.nearest(out, k, shrink, search.count))
+    search.run(segment, lambda room, _: room.nearest(out, k, shrink, search.count, merges))

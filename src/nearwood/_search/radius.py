@@ -16,9 +16,8 @@ from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels import lists
 from .._kernels.collect.within import ENTRY, Output, Within, write_matches
-from .._kernels.layout import BLOCK, Points
+from .._kernels.layout import BLOCK
 from ..results import Matches, offsets_of
-from . import small
 from .by_key import apart_if_quicker
 from .executor import Search, prepared
 from .filters import EVERYONE, Filter
@@ -26,15 +25,13 @@ from .outputs import NO_DISTANCES, room_for_matches
 from .workspace import Workspace
 
 _MOST_LOGGED = 2**23  # entries that are kept until the result exists; the rest are found again
-_SORTED_PER_CALL = 2**18
+_SORTED_PER_CALL, _WORTH_A_THREAD = 2**18, 2**14
 
 
 def count(
     snapshot: Snapshot, x: Array, radii: Array, workers: int, only: Filter = EVERYONE
 ) -> Array:
-    arguments = *prepared(snapshot, x, workers), radii
-    counts = small.count(*arguments) if only is EVERYONE else None
-    return counted(_search(*arguments, workers, only)) if counts is None else counts
+    return counted(_search(*prepared(snapshot, x, workers), radii, workers, only))
 
 
 def within(
@@ -46,11 +43,8 @@ def within(
     workers: int,
     only: Filter = EVERYONE,
 ) -> Matches:
-    arguments = *prepared(snapshot, x, workers), radii
-    if only is EVERYONE:
-        found = matches(*arguments, snapshot.next_index, with_distances, workers)
-    else:
-        found = gathered(_search(*arguments, workers, only), snapshot.next_index, with_distances)
+    search = _search(*prepared(snapshot, x, workers), radii, workers, only)
+    found = gathered(search, snapshot.next_index, with_distances)
     return sorted_rows(found, workers) if sort else found
 
 
@@ -71,10 +65,7 @@ def matches(
     workers: int,
 ) -> Matches:
     """For queries in the space of the kernels' `metric`."""
-    found = small.within(segments, metric, x, radii, index_limit, with_distances)
-    if found is None:
-        return gathered(Search(segments, metric, x, radii, workers), index_limit, with_distances)
-    return found
+    return gathered(Search(segments, metric, x, radii, workers), index_limit, with_distances)
 
 
 def counted(search: Search) -> Array:
@@ -145,14 +136,18 @@ def sorted_rows(found: Matches, workers: int) -> Matches:
     offsets = found.offsets
     keys = NO_DISTANCES if found.distances is None else found.distances
 
+    def sort(row: int, stop: int, size: int) -> int:
+        scratch = np.empty((2, size + BLOCK)), np.empty(size + BLOCK, np.int64)
+        lists.sort_rows(offsets, keys, found.indices, *scratch, row, stop)
+        return stop
+
     def step(row: int, stop: int) -> int:
         if offsets[stop] - offsets[row] > _SORTED_PER_CALL:
             stop = max(row + 1, int(offsets.searchsorted(offsets[row] + _SORTED_PER_CALL)) - 1)
-        room = int(offsets[stop] - offsets[row]) + BLOCK
-        scratch = Points(np.empty((2, room)), np.empty(room, np.int64))
-        lists.sort_rows(offsets, keys, found.indices, scratch, row, stop)
-        return stop
+        return sort(row, stop, int(offsets[stop] - offsets[row]))
 
-    pieces = min(4 * workers, 1 + len(found.indices) // 2**14)
-    threads.spread(step, 0, len(found), 1 + len(found) // pieces, workers)
+    if (pieces := 1 + len(found.indices) // _WORTH_A_THREAD) == 1:
+        sort(0, len(offsets) - 1, len(found.indices))
+    else:
+        threads.spread(step, 0, len(found), 1 + len(found) // min(pieces, 4 * workers), workers)
     return found

@@ -43,14 +43,16 @@ class Workspace:
             part = self._parts[make, size] = make(self.slots, size)
         return part
 
-    def nearest(self, out: Neighbors, k: int, shrink: float, queries: int) -> Nearest | NearestK:
-        """A collector that fills `out` with at most `k` neighbours for each query."""
+    def nearest(
+        self, out: Neighbors, k: int, shrink: float, queries: int, merges: bool = False
+    ) -> Nearest | NearestK:
+        """A collector that fills `out` with at most `k` neighbours a query, or merges them in."""
         if out.indices.shape[1] == 1 and not self.is_for_scan:
-            return Nearest(*out, shrink, self.floats, self.integers)
+            return Nearest(*out, shrink, merges, self.floats, self.integers)
         shrink = 1.0 if self.is_for_scan else shrink  # its lower bounds allow no more approximation
         if k > _LARGEST_KEPT:
-            return NearestK(*out, shrink, _candidates(min(queries, self.slots), k))
-        return NearestK(*out, shrink, self.part(_candidates, k))
+            return NearestK(*out, shrink, merges, _candidates(min(queries, self.slots), k))
+        return NearestK(*out, shrink, merges, self.part(_candidates, k))
 
     def counter(self, counts: Array) -> Within:
         """A collector that adds to `counts`, and logs nothing."""

@@ -8,7 +8,7 @@ from ..._base.types import MAX_ID, MISSING, Array
 from ..compiler.jit import inline
 from ..layout import BLOCK, LANES, index_of
 from ..search.distances import loosen, reduce, report
-from ..search.packet import Packet
+from ..search.packet import NOWHERE, Packet
 from ..simd import (
     Vector,
     bits,
@@ -30,12 +30,13 @@ class Nearest(NamedTuple):
     distances: Array  # [row, rank]
     indices: Array
     shrink: float  # scales the bound; below 1, the search is approximate
+    merges: bool  # whether the rows already hold the neighbours from other trees
     # By lane, of the best point so far:
     reduced: Array
     positions: Array
 
     def begin(self, packet: Packet, size: int) -> None:
-        begin_neighbors(packet, size, self.distances, self.indices)
+        begin_neighbors(packet, size, self.distances, self.indices, self.merges)
         store(self.reduced, 0, splat(np.inf, LANES))
         store(self.positions, 0, splat(0, LANES))
 
@@ -64,8 +65,12 @@ class Nearest(NamedTuple):
             row, distance = packet.rows[lane], report(packet.metric, self.reduced[lane])
             index = index_of(packet.tree, packet.tree.points.ids[self.positions[lane]])
             is_found = (distance <= packet.radii[lane]) & (self.reduced[lane] < np.inf)
-            self.distances[row, 0] = where(is_found, distance, np.inf)
-            self.indices[row, 0] = where(is_found, index, MISSING)
+            found = where(is_found, distance, np.inf), where(is_found, index, MISSING)
+            if not self.merges or found < (self.distances[row, 0], self.indices[row, 0]):
+                self.distances[row, 0], self.indices[row, 0] = found
+
+    def best_position(self, lane: int) -> int:
+        return where(self.reduced[lane] < np.inf, self.positions[lane], NOWHERE)
 
 
 @inline
@@ -88,13 +93,17 @@ def _break_tie(
 
 
 @inline
-def begin_neighbors(packet: Packet, size: int, distances: Array, indices: Array) -> None:
+def begin_neighbors(
+    packet: Packet, size: int, distances: Array, indices: Array, merges: bool
+) -> None:
     """Bound each lane by its radius, and start fetching the rows that its answer will go to."""
     metric, last = packet.metric, minimum(distances.shape[1], 16) - 1
     for lane in range(size):
+        row = packet.rows[lane]
+        if merges:
+            packet.radii[lane] = minimum(distances[row, distances.shape[1] - 1], packet.radii[lane])
         packet.bound[lane] = loosen(metric, reduce(metric, packet.radii[lane]))
         # Rows are scattered, and a store that misses the cache holds up all later ones.
-        row = packet.rows[lane]
         prefetch(distances, (row, 0))
         prefetch(distances, (row, last))
         prefetch(indices, (row, 0))

@@ -20,7 +20,7 @@ from ..._base.types import MAX_ID, MISSING, Array
 from ..compiler.jit import inline, subroutine
 from ..layout import BLOCK, LANES, WIDTH, index_of
 from ..search.distances import loosen, measure, report
-from ..search.packet import Packet
+from ..search.packet import NOWHERE, Packet
 from ..search.views import PickedView
 from ..simd import (
     Vector,
@@ -80,10 +80,11 @@ class NearestK(NamedTuple):
     distances: Array  # [row, rank]
     indices: Array
     shrink: float  # scales the bound; below 1, the search is approximate
+    merges: bool  # whether the rows already hold the neighbours from other trees
     lists: Candidates
 
     def begin(self, packet: Packet, size: int) -> None:
-        begin_neighbors(packet, size, self.distances, self.indices)
+        begin_neighbors(packet, size, self.distances, self.indices, self.merges)
         lists, slot, height = self.lists, packet.slot, height_for(self.lists.k)
         store(lists.held, slot, splat(np.int32(0), LANES))
         store(lists.ranked, slot, splat(np.int32(0), LANES))
@@ -118,6 +119,11 @@ class NearestK(NamedTuple):
             _tighten(self, packet, lane, True, True)
             for column in range(minimum(COLUMNS, size - lane)):
                 _write_out(self, packet, lane + column, column)
+
+    def best_position(self, lane: int) -> int:
+        lists, column = self.lists, lane % COLUMNS
+        row = reinterpret(lists.order[column], np.int64) & (1 << _id_shift(lists)) - 1
+        return int64(lists.words[row * COLUMNS + column]) if lists.held[lane] else NOWHERE
 
 
 @inline
@@ -329,10 +335,31 @@ def _write_out(collector: NearestK, packet: Packet, lane: int, column: int) -> N
     found = minimum(int64(lists.held[packet.slot + lane]), k)
     while found and lists.ordered[(found - 1) * COLUMNS + column] > packet.radii[lane]:
         found -= 1
-    shift, id_mask = _id_shift(lists), _id_limit(packet) - 1
-    for rank in range(found):
-        entry = reinterpret(lists.order[rank * COLUMNS + column], np.int64) - NORMAL
-        collector.distances[row, rank] = lists.ordered[rank * COLUMNS + column]
-        collector.indices[row, rank] = index_of(packet.tree, entry >> shift & id_mask)
-    for rank in range(found, k):
-        collector.distances[row, rank], collector.indices[row, rank] = np.inf, MISSING
+    distances, indices = collector.distances[row], collector.indices[row]
+    if not collector.merges:
+        for rank in range(found):
+            distances[rank], indices[rank] = _neighbor(lists, packet, rank, column)
+        for rank in range(found, k):
+            distances[rank], indices[rank] = np.inf, MISSING
+        return
+    # The row is sorted, so count the old neighbours that stay, and then fill it from the back.
+    # A trial may have left these very neighbours there, and none must come twice.
+    old = new = size = 0
+    while new < found and size < k:
+        ours, theirs = _neighbor(lists, packet, new, column), (distances[old], indices[old])
+        new, old, size = new + (ours <= theirs), old + (theirs <= ours), size + 1
+    for rank in range(k - 1, size - 1 if size > old else k, -1):
+        distances[rank], indices[rank] = distances[rank - size + old], indices[rank - size + old]
+    while new:
+        ours, theirs = _neighbor(lists, packet, new - 1, column), (-1.0, 0)
+        if old:
+            theirs = distances[old - 1], indices[old - 1]
+        new, old, size = new - (theirs <= ours), old - (ours <= theirs), size - 1
+        distances[size], indices[size] = ours if theirs <= ours else theirs
+
+
+@inline
+def _neighbor(lists: Candidates, packet: Packet, rank: int, column: int) -> tuple[float, int]:
+    entry = reinterpret(lists.order[rank * COLUMNS + column], np.int64) - NORMAL
+    point_id = entry >> _id_shift(lists) & _id_limit(packet) - 1
+    return lists.ordered[rank * COLUMNS + column], index_of(packet.tree, point_id)

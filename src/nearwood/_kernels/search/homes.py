@@ -5,11 +5,12 @@ from numba import int64
 
 from ..._base.types import Array
 from ..compiler.jit import inline, kernel, subroutine
-from ..layout import LANES
+from ..layout import LANES, WIDTH, Fans
 from ..simd import (
     assume,
     bits,
     each_lane,
+    first_lane,
     first_lanes,
     load,
     minimum,
@@ -56,6 +57,17 @@ def _step(planes: Array, queries: Array, lane: int, nodes: tuple[int, int]) -> t
     right = int64(planes[at].right)
     is_right = queries[planes[at].axis, lane] >= planes[at].cut
     return at + where(is_right, right, minimum(right, 1)), where(is_right, end, at + right)
+
+
+@inline
+def leaf_at(fans: Fans, position: int) -> int:
+    """The child, of no further children, that holds a position."""
+    fan = 0
+    while True:
+        child = fan + first_lane(bits(load(fans.ends, fan, WIDTH) > position))
+        fan = int64(fans.below[child])
+        if not fan:
+            return child
 
 
 @kernel

@@ -15,6 +15,7 @@ from .views import BlockView, FarView, NearView
 
 Collector: TypeAlias = Any
 
+NOWHERE = -1  # a position
 STATE_FLOATS, STATE_INTEGERS = 4 * LANES, 2 * LANES
 
 
@@ -78,6 +79,12 @@ def finish(collector: Collector, packet: Packet, size: int) -> None:
 
 
 @method
+def best_position(collector: Collector, lane: int) -> int:
+    """After `finish`: where the nearest neighbour of the last lane is, if that is known."""
+    return NOWHERE
+
+
+@method
 def is_full(collector: Collector) -> bool:
     """Whether the traversal should return before it takes on another packet."""
     return False
@@ -128,7 +135,11 @@ def kind_of_tree(tree: Tree, metric: Metric, *_: Any) -> Any:
 def kind_of_search(
     tree: Tree, metric: Metric, condition: Condition, collector: Collector, *_: Any
 ) -> Any:
-    return kind_of_tree(tree, metric), type(condition), type(collector)
+    return kind_of_form(tree, metric, type(condition), type(collector))
+
+
+def kind_of_form(tree: Tree, metric: Metric, condition: type, collector: type) -> Any:
+    return kind_of_tree(tree, metric), condition, collector
 
 
 @inline

@@ -17,7 +17,7 @@ from numba import int64
 
 from ..._base.types import MAX_ID, Array
 from ..compiler.jit import inline, kernel, typed_by
-from ..layout import BLOCK, LANES, MAX_DEPTH, WIDTH, Tree, prefetch_block
+from ..layout import BLOCK, LANES, MAX_DEPTH, WIDTH, Tree, coordinate, prefetch_block
 from ..simd import (
     Vector,
     append,
@@ -41,8 +41,9 @@ from ..simd import (
 )
 from .conditions import Condition, some_pass
 from .distances import Metric, past_wall, to_seam
-from .homes import descend
+from .homes import descend, leaf_at
 from .packet import (
+    NOWHERE,
     STATE_FLOATS,
     STATE_INTEGERS,
     Batch,
@@ -50,6 +51,7 @@ from .packet import (
     Packet,
     admit,
     begin,
+    best_position,
     collect,
     counting,
     fill,
@@ -58,6 +60,7 @@ from .packet import (
     kind_of_search,
     packet_of,
     review,
+    row_of,
     some_far_enough,
     takes_repeats,
     to_block,
@@ -68,6 +71,7 @@ STACK_ROOM = (WIDTH - 1) * MAX_DEPTH + 3 * WIDTH  # for each lane
 BAD_QUERY = -1
 
 _NO_CHILD = -1
+_GUIDING_SHARE = 0.5
 _CHILDREN = LANES * WIDTH
 _LEAF_ROOM = _CHILDREN + WIDTH
 _WORK_PER_CALL = 16_000_000  # in blocks and fans, times the axes: some tens of milliseconds
@@ -111,15 +115,17 @@ def search(
     """
     assume(scratch.queries.shape[1] == LANES)
     floats, integers = stack_array(STATE_FLOATS, np.float64), stack_array(STATE_INTEGERS, np.int64)
-    work = 0
+    work, guide = 0, NOWHERE
     while turn < stop and work * (len(scratch.queries) + 16) < _WORK_PER_CALL:
         packet = packet_of(tree, metric, condition, turn, 0, scratch.queries, floats, integers, 1.0)
         size = minimum(LANES, stop - turn)
         if not fill(packet, batch, size):
             return BAD_QUERY, work
         begin(collector, packet, size)
-        work += _walk(collector, packet, scratch, size, patience)
+        guided = 0 if guide == NOWHERE else _like_the_last(packet, batch, guide)
+        work += _walk(collector, packet, scratch, size, patience, guided, guide)
         finish(collector, packet, size)
+        guide = best_position(collector, size - 1)
         turn += size
         if is_full(collector):
             break
@@ -127,7 +133,15 @@ def search(
 
 
 @inline
-def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, patience: int) -> int:
+def _walk(
+    collector: Collector,
+    packet: Packet,
+    scratch: Scratch,
+    size: int,
+    patience: int,
+    guided: int,
+    guide: int,
+) -> int:
     lanes = _Lanes(
         stack_array(LANES, np.int64),
         stack_array(LANES, np.int64),
@@ -137,8 +151,10 @@ def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, pat
     )
     opening, opened, stacked, work = first_lanes(size, LANES), 0, 0, 0
     # Planes lead a query from afar to a poor home, so it goes down from the root by boxes instead.
-    homeless = opening & _far_outside(packet)
-    listed = _list_homes(packet, lanes, size, homeless)
+    homeless = opening & _far_outside(packet) & ~guided
+    listed = _list_homes(packet, lanes, opening & ~homeless, guided, guide)
+    for lane in each_lane(homeless):
+        lanes.fan[lane], lanes.done[lane], lanes.top[lane] = 0, _NO_CHILD, lane * STACK_ROOM
     while True:
         _fetch_ahead(packet, lanes, listed, opening)
         work += _measure_leaves(collector, packet, lanes, listed)
@@ -152,18 +168,38 @@ def _walk(collector: Collector, packet: Packet, scratch: Scratch, size: int, pat
 
 
 @inline
-def _list_homes(packet: Packet, lanes: _Lanes, size: int, homeless: int) -> int:
+def _list_homes(packet: Packet, lanes: _Lanes, housed: int, guided: int, guide: int) -> int:
     """List each lane's home leaf, and have it open that leaf's fan. Returns how many are listed."""
     reached, listed = stack_array(LANES, np.int64), 0
-    descend(packet.tree.planes, packet.queries, first_lanes(size, LANES) & ~homeless, reached, 0)
-    for lane in each_lane(first_lanes(size, LANES) & ~homeless):
-        home = packet.tree.planes[reached[lane]].home
+    descend(packet.tree.planes, packet.queries, housed & ~guided, reached, 0)
+    borrowed = leaf_at(packet.tree.fans, guide) if guided else 0
+    for lane in each_lane(housed):
+        home = where(
+            guided >> lane & 1 != 0, borrowed, int64(packet.tree.planes[reached[lane]].home)
+        )
         lanes.fan[lane], lanes.done[lane], lanes.top[lane] = home & -WIDTH, home, lane * STACK_ROOM
         lanes.leaves[listed], lanes.owners[listed] = home, lane
         listed += 1
-    for lane in each_lane(homeless):
-        lanes.fan[lane], lanes.done[lane], lanes.top[lane] = 0, _NO_CHILD, lane * STACK_ROOM
     return listed
+
+
+@inline
+def _like_the_last(packet: Packet, batch: Batch, guide: int) -> int:
+    """The lanes that are much nearer to the last query than its neighbour, at `guide`, was.
+
+    Their own neighbours are probably beside that one, and any leaf will do for a home.
+    """
+    points, turn, period = packet.tree.points, packet.turn - 1, packet.metric.period
+    apart, reach = splat(0.0, LANES), 0.0
+    for axis in range(len(points.coords)):
+        if len(batch.queries):
+            last = batch.queries[row_of(batch, turn), axis]
+        else:
+            last = coordinate(points, axis, turn)
+        gap = abs(last - coordinate(points, axis, guide))
+        reach = maximum(minimum(gap, to_seam(period, axis, gap)), reach)
+        apart = maximum(abs(load(packet.queries, (axis, 0), LANES) - last), apart)
+    return bits(apart < _GUIDING_SHARE * reach)
 
 
 @inline
@@ -191,16 +227,16 @@ def _fetch_ahead(packet: Packet, lanes: _Lanes, listed: int, opening: int) -> No
 @inline
 def _measure_leaves(collector: Collector, packet: Packet, lanes: _Lanes, listed: int) -> int:
     """Hand the listed leaves to the collector: the first block of each, then any second, ..."""
-    fans, work, offset = packet.tree.fans, 0, 0
+    fans, size, work, offset = packet.tree.fans, packet.tree.size, 0, 0
     while listed:
         longer = 0
         for at in range(listed):
             leaf, lane = lanes.leaves[at], int64(lanes.owners[at])
-            start, end = fans.starts[leaf] + offset, int64(fans.ends[leaf])
+            start, end = fans.starts[leaf] + offset, minimum(int64(fans.ends[leaf]), size)
             if rarely(end - start > BLOCK):
                 lanes.leaves[longer], lanes.owners[longer] = leaf, lane
                 longer += 1
-            end = where(takes_repeats(collector), packet.tree.size, end)
+            end = where(takes_repeats(collector), size, end)
             live = counting(packet, lane, start, first_lanes(end - start, BLOCK))
             if live:
                 collect(collector, packet, lane, start, to_block(packet, lane, start), live)
