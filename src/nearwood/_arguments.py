@@ -48,7 +48,9 @@ def batch(plan: Plan, x: Any, name: str = "x") -> Array:
 def queries(plan: Plan, x: Any, name: str = "x") -> tuple[Array, tuple[int, ...]]:
     """Points as `(m, d)`, and the shape of their batch."""
     array = batch(plan, x, name)
-    return array.reshape(-1, array.shape[-1]), array.shape[:-1]
+    if array.ndim == 1:
+        return array[None], ()
+    return array.reshape(-1, plan.dimensions), array.shape[:-1]
 
 
 def radii(x: Any, shape: tuple[int, ...], r: Any, name: str = "r") -> Array:

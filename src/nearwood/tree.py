@@ -414,7 +414,8 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
     @property
     def _changing(self) -> threading.RLock:
         """The lock for changes. Each process has its own, so a forked child never finds it held."""
-        return self._locks.setdefault(os.getpid(), threading.RLock())
+        process = threads.process_id
+        return self._locks.get(process) or self._locks.setdefault(process, threading.RLock())
 
 
 def load(path: str | os.PathLike[str], *, mmap: bool = False, workers: int | None = None) -> KDTree:

@@ -21,15 +21,18 @@ Result = TypeVar("Result")
 MAX_WORKERS = 1024
 
 
-def _new_pool() -> None:
-    global _pool
+def _start_in_this_process() -> None:
+    """Also in a forked child, which inherits the pool but not its threads."""
+    global _pool, process_id
+    process_id = os.getpid()
     _pool = ThreadPoolExecutor(MAX_WORKERS, thread_name_prefix="nearwood")
 
 
 _pool: ThreadPoolExecutor
-_new_pool()
+process_id: int  # asking the system each time would take longer than an insert
+_start_in_this_process()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)  # a child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_start_in_this_process)
 
 
 class _EveryCore(int):

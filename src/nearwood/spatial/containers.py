@@ -27,6 +27,8 @@ _LIST_BYTES, _SLOT_BYTES, _INT_BYTES, _HASHED_BYTES = 96, 8, 32, 256
 def lists(matches: Matches) -> list[list[int]]:
     """A list of indices for each query."""
     count, limit = len(matches.indices), matches.index_limit
+    if count + len(matches) < _PAIRS:
+        return _cut(matches.indices, matches.offsets)
     objects = _INT_BYTES * min(count, _SHARING_PAYS * limit) + _LIST_BYTES * len(matches)
     _require(objects + _SLOT_BYTES * count, count, "lists")
     prepare = _sharing(count, limit)
@@ -35,13 +37,16 @@ def lists(matches: Matches) -> list[list[int]]:
         for row in range(0, len(matches), _ROWS):
             offsets = matches.offsets[row : row + _ROWS + 1]
             indices = prepare(matches.indices[offsets[0] : offsets[-1]])
-            runs = itertools.pairwise((offsets - offsets[0]).tolist())
-            if len(indices) > _SHORT_ROW * len(offsets):
-                found += [indices[start:end].tolist() for start, end in runs]
-            else:
-                flat = indices.tolist()
-                found += [flat[start:end] for start, end in runs]
+            found += _cut(indices, offsets - offsets[0])
     return found
+
+
+def _cut(indices: Array, offsets: Array) -> list[list[int]]:
+    runs = itertools.pairwise(offsets.tolist())
+    if len(indices) > _SHORT_ROW * len(offsets):
+        return [indices[start:end].tolist() for start, end in runs]
+    flat = indices.tolist()
+    return [flat[start:end] for start, end in runs]
 
 
 def array_of_lists(matches: Matches, shape: tuple[int, ...]) -> Array:
