@@ -399,6 +399,7 @@ def test_indices_beyond_32_bits(rng, tmp_path):
     tree, points = KDTree(rng.random((1000, 2)) + 5, np.zeros(1000)), rng.random((60, 2))
     added = []
     for start, batch in zip([2**31 - 10, 2**32 - 10, 2**53], np.split(points, 3), strict=True):
+        tree._snapshot.settled(1)
         tree._snapshot.next_index = start  # as after that many inserts and removes
         added += tree.insert(batch, batch[:, 0]).tolist()
         assert added[-1] == start + 19

@@ -65,3 +65,17 @@ def test_matches_whose_log_is_lost_are_found_again(limit, distances, rng, monkey
     found, measured = tree.query_radius(x, 0.5, distances=distances), oracle.scan(tree, x)
     oracle.assert_matches(found, measured <= 0.5, tree.indices, measured if distances else None)
     np.testing.assert_array_equal(found.indices, whole.indices)
+
+
+@pytest.mark.parametrize("k", [1, 3])
+def test_far_queries_start_beside_the_last_answer(k, work, rng):
+    points = rng.random((50_000, 2))
+    x = np.column_stack([np.linspace(0.2, 0.8, 20_000), np.full(20_000, 0.2)])
+    tree, allowed = KDTree(points), points[:, 1] > 0.9
+    found = tree.query(x, k, allowed=allowed)
+    in_order = sum(work)
+    work.clear()
+    tree.query(rng.permutation(x)[::10], k, allowed=allowed)
+    assert in_order / 10 < 0.85 * sum(work)
+    expected = oracle.nearest(oracle.norms(x[::97], points), k, None, allowed)
+    oracle.assert_same([part[::97] for part in found], expected)
