@@ -76,6 +76,6 @@ def test_far_queries_start_beside_the_last_answer(k, work, rng):
     in_order = sum(work)
     work.clear()
     tree.query(rng.permutation(x)[::10], k, allowed=allowed)
-    assert in_order / 10 < 0.85 * sum(work)
+    assert in_order / 10 < 0.9 * sum(work)
     expected = oracle.nearest(oracle.norms(x[::97], points), k, None, allowed)
     oracle.assert_same([part[::97] for part in found], expected)

@@ -70,7 +70,7 @@ class InReach(Holder):
         array = arguments.batch(snapshot.plan, x)
         shape = array.shape[:-1]
         radii = arguments.radii(x, shape, r)
-        if allowed is beyond is where is None:
+        if allowed is None and beyond is None and where is None:
             found = small.within(snapshot, small.LIST, array, radii, bool(distances))
             if found is not None:
                 return radius.sorted_rows(found, workers) if sort else found
@@ -152,7 +152,7 @@ class InReach(Holder):
         array = arguments.batch(snapshot.plan, x)
         shape = array.shape[:-1]
         radii = arguments.radii(x, shape, r)
-        if allowed is beyond is where is None:
+        if allowed is None and beyond is None and where is None:
             counts = small.count(snapshot, array, radii)
             if counts is not None:
                 return counts

@@ -70,7 +70,13 @@ class Nearest(Holder):
         array = arguments.batch(snapshot.plan, x)
         if type(k) is not int or k < 1:
             k = inputs.positive_integer(k, "k")
-        if allowed is beyond is where is None and type(eps) in (int, float) and not eps:
+        if (
+            allowed is None
+            and beyond is None
+            and where is None
+            and type(eps) in (int, float)
+            and not eps
+        ):
             radii = _UNLIMITED
             if max_distance is not math.inf:
                 radii = arguments.radii(x, array.shape[:-1], max_distance, "max_distance")

@@ -83,7 +83,7 @@ def _of_nearest(search: Search, found: LocalShape, toward: Array) -> None:
 
     def collect(room: Workspace, _: int) -> ShapeOfNearest:
         shapes = Shapes(*found, toward, *room.part(_tables))
-        return ShapeOfNearest(shapes, room.nearest(rows, k, 1.0, count))
+        return ShapeOfNearest(shapes, room.nearest(rows, k, 1.0, count))  # type: ignore[arg-type]
 
     reducing.run(search, collect, _STEPS_TO_FINISH + 8 + k)
 

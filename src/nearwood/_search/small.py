@@ -49,9 +49,11 @@ class _Tray:
         self.x, self.radii = np.zeros((_MOST_QUERIES, axes)), np.empty(_MOST_QUERIES)
         self.batch = Batch(read_only(self.x), IN_ORDER, self.radii)
         self.given_radii: Array | None = None  # what `radii` was last filled from
-        self.idle, self.shape = _idle(axes, job), (0,)
+        self.idle = _idle(axes, job)
+        self.shape: tuple[int, ...] = (0,)
         self.logs: list[tuple[Any, ...]] = []  # for each stop, where its part of the log ends
         self.first: Any
+        self.room_for_answers: tuple[Array, Array]
         if job > 0:
             self.room_for_answers = best = room_for_neighbors(_MOST_QUERIES, job)
             self.first = room.nearest(best, job, 1.0, _MOST_QUERIES)

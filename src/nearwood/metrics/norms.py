@@ -109,7 +109,7 @@ class Periodic(Minkowski):
     """
 
     weights: Any = field(default=None, kw_only=True)
-    period: tuple[float, ...]  # type: ignore[misc]
+    period: tuple[float, ...]
 
     embeds = True
 
