@@ -7,12 +7,13 @@ from ._base import threads
 from ._base.types import Array
 from ._index.segment import IDENTITY, Contents, Segment
 from ._index.snapshot import Snapshot
-from ._kernels import lists, routing
+from ._kernels import lists, profiles, routing
 from ._kernels.compiler.forms import compiling
 from ._migration import engine_of_drop_in
 from ._search import grouping, shapes, small
 from ._search.clusters import lowest_linked
 from ._search.regions import RegionTree
+from ._search.volumes import log_volume
 from .metrics import Metric
 from .results import Matches
 from .shape import LocalShape
@@ -26,6 +27,7 @@ __all__ = [
     "compiling",
     "engine_of_drop_in",
     "lists",
+    "log_kernel_volume",
     "lowest_linked",
     "routing",
     "selected",
@@ -93,6 +95,11 @@ def are_cores(tree: KDTree, r: float, min_points: int) -> Array:
     if not len(tree):
         return np.empty(0, np.bool_)
     return grouping.cores(tree._snapshot, np.array([r]), min_points, 1)
+
+
+def log_kernel_volume(kernel: str, bandwidth: float, metric: Metric, dimensions: int) -> float:
+    """The logarithm of what `density` divides each kernel by, for checked arguments."""
+    return log_volume(profiles.Profile(profiles.NAMES.index(kernel), bandwidth), metric, dimensions)
 
 
 def selected(found: Matches, is_kept: Array) -> Matches:
