@@ -11,7 +11,11 @@ from nearwood import KDTree, plot
 
 DOCS = Path(__file__).parent
 IMAGES = DOCS / "images"
-SIX = [(2, 3), (5, 4), (9, 6), (4, 7), (8, 1), (7, 2)]
+EXAMPLES = DOCS.parent / "examples"
+
+
+def read(name):
+    return np.loadtxt(EXAMPLES / f"{name}.csv", delimiter=",", skiprows=1)
 
 
 def side_by_side(width=10.0, height=4.0):
@@ -34,16 +38,20 @@ def clusters(count, rng):
 
 
 def draw_worked_example():
-    tree = KDTree(SIX, split="cycle")
+    tree = KDTree(read("six"), split="cycle")
     left, right = side_by_side(9, 3.8)
     plot.partition(tree, ax=left)
     plot.diagram(tree, ax=right).set_title("", loc="left")
     save(left, "six-points")
     left, right = side_by_side(11, 3.8)
     plot.search(tree, (8.5, 1), ax=left).get_legend().remove()
-    plot.search(tree, (2, 4), ax=right)
+    plot.search(tree, (2, 4.5), ax=right)
     save(left, "six-searches")
-    plot.animate(tree, (2, 4)).save(IMAGES / "six-search.gif", writer="pillow", dpi=72)
+    plot.animate(tree, (2, 4.5)).save(IMAGES / "six-search.gif", writer="pillow", dpi=72)
+
+
+def draw_thirty():
+    save(plot.search(KDTree(read("thirty"), split="cycle"), (20, 25), 3), "thirty-search")
 
 
 def draw_large_trees():
@@ -55,7 +63,7 @@ def draw_large_trees():
 
 
 def draw_penguins():
-    with (DOCS.parent / "examples" / "penguins.csv").open(newline="") as file:
+    with (EXAMPLES / "penguins.csv").open(newline="") as file:
         birds = [row for row in csv.DictReader(file) if row["bill_length_mm"] not in ("", "NA")]
     bills = [(float(row["bill_length_mm"]), float(row["bill_depth_mm"])) for row in birds]
     tree = KDTree(bills, [row["species"] for row in birds])
@@ -67,7 +75,7 @@ def draw_penguins():
 def draw_cover():
     points = np.random.default_rng(5).random((220, 2)) * (2, 1)
     ax = plt.subplots(figsize=(9.5, 4.4), layout="compressed")[1]
-    plot.search(KDTree(points, split="cycle"), (1.17, 0.52), 7, ax=ax)
+    plot.search(KDTree(points, split="cycle"), (1.17, 0.52), 7, zoom=False, labels=False, ax=ax)
     ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
     save(ax, "search", dpi=130)
 
@@ -76,6 +84,7 @@ if __name__ == "__main__":
     plt.switch_backend("agg")
     IMAGES.mkdir(exist_ok=True)
     draw_worked_example()
+    draw_thirty()
     draw_large_trees()
     draw_penguins()
     draw_cover()

@@ -1,11 +1,14 @@
 """The textbook trees, node views and `explain`, against the definition written out plainly."""
 
 import math
+import re
 import tracemalloc
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,6 +16,7 @@ from hypothesis import strategies as st
 from nearwood import MISSING, KDTree, Minkowski, Monotone
 from nearwood.explain import MAX_STEPS
 
+ROOT = Path(__file__).parent.parent
 SIX = [(2, 3), (5, 4), (9, 6), (4, 7), (8, 1), (7, 2)]
 TEXTBOOK = ["cycle", "variance"]
 SPLITS = ["midpoint", *TEXTBOOK]
@@ -332,30 +336,91 @@ def test_printing_a_tree(six):
         "   └─ left  (8, 1) = e",
     ]
     assert repr(six.root.left.left) == "<Node (2, 3) = a>"
-    assert str(KDTree(SIX).root) == "leaf of 6 points"
 
 
 def test_printing_a_search(six):
     assert str(six.explain((8.5, 1))).splitlines() == [
         "Looking for the nearest point to (8.5, 1).",
-        "  1. descend at (7, 2): on axis 0, 8.5 ≥ 7, so go right",
-        "  2.   descend at (9, 6): on axis 1, 1 < 6, so go left",
-        "  3.     measure (8, 1): 0.5 away; the bound shrinks to 0.5",
-        "  4.   measure (9, 6): 5.02494 away",
-        "  5.   prune at (9, 6): its plane is 5 away, beyond the bound 0.5, "
-        "so skip the right side (empty)",
-        "  6. measure (7, 2): 1.80278 away",
-        "  7. prune at (7, 2): its plane is 1.5 away, beyond the bound 0.5, so skip the left side",
+        "Axis 0 is x and axis 1 is y. "
+        "On y, the left child is below the plane and the right one above.",
+        "The bound is the distance to the nearest point so far. # gives a point's index.",
+        "  1. descend at #5 (7, 2): on x, 8.5 ≥ 7, so go to the right child",
+        "  2.   descend at #2 (9, 6): on y, 1 < 6, so go to the left child (below)",
+        "  3.     measure #4 (8, 1): 0.5 away; keep it; the bound is now 0.5",
+        "  4.   measure #2 (9, 6): 5.02494 away; too far to keep",
+        "  5.   prune at #2 (9, 6): the plane y = 6 is 5 away, beyond the bound 0.5, "
+        "so skip the right child (above, empty)",
+        "  6. measure #5 (7, 2): 1.80278 away; too far to keep",
+        "  7. prune at #5 (7, 2): the plane x = 7 is 1.5 away, beyond the bound 0.5, "
+        "so skip the left child",
         "Measured 3 of 6 points. Found:",
         "     (8, 1), index 4, at 0.5",
     ]
     assert "there is no bound yet" in str(six.explain((8.5, 1), 6))
 
 
+def test_the_lesson_shows_what_is_printed():
+    page = (ROOT / "docs" / "how-it-works.md").read_text("utf-8")
+    points = np.loadtxt(ROOT / "examples" / "six.csv", delimiter=",", skiprows=1)
+    assert points.tolist() == [list(point) for point in SIX]
+    tree = KDTree(points, split="cycle")
+    searches = [((8.5, 1), 1), ((2, 4.5), 1), ((2, 4.5), 2)]
+    printed = "\n".join([str(tree.root), *(str(tree.explain(x, k)) for x, k in searches)])
+    blocks = re.findall(r"^```text\n(.*?)\n```", page, re.MULTILINE | re.DOTALL)
+    assert len(blocks) == 4
+    assert [block for block in blocks if block not in printed] == []
+
+
+@pytest.mark.parametrize("split", SPLITS)
+@pytest.mark.parametrize("shape", ["uniform", "grid", "duplicates"])
+@pytest.mark.parametrize("k", [1, 3, 8])
+def test_doing_as_the_sentences_say_gives_the_answer(split, shape, k, rng):
+    x, *points = oracle.cloud(shape, 61, 2, rng)
+    tree = KDTree(points, split=split)
+    explanation, kept = tree.explain(x, k), {}
+    for number, step in enumerate(explanation.steps):
+        words = explanation.sentence(number)
+        if dropped := re.search(r"drop #(\d+)", words):
+            assert kept.pop(int(dropped[1])) == bound_before(explanation, number)
+        if "keep it" in words:
+            kept[int(re.match(r"measure #(\d+)", words)[1])] = step.distance
+        assert step.bound == (max(kept.values()) if len(kept) == k else math.inf)
+        assert ("shrinks" in words) == (step.bound < bound_before(explanation, number) < math.inf)
+    assert sorted(kept) == sorted(tree.query(x, k).indices)
+
+
+def bound_before(explanation, number):
+    return explanation.steps[number - 1].bound if number else math.inf
+
+
+def test_ties_are_put_into_words():
+    text = str(KDTree([(0,), (0,), (2,)], split="cycle").explain((1,)))
+    assert "drop #2 (2), which is equally near but has a higher index" in text
+    assert "exactly at the bound, where a point could tie" in text
+    assert "not kept, as #0 is equally near" in str(KDTree([(0,), (2,)]).explain((1,)))
+    assert "the bound stays 2" in str(KDTree([(2,), (-2,), (1,)]).explain((0,), 2))
+
+
+def test_axes_go_by_their_names():
+    frame = pd.DataFrame(SIX, columns=["y", "x\x1b"])
+    text = str(KDTree(frame, split="cycle").explain((8.5, 1)))
+    assert r"Axis 0 is y and axis 1 is x\x1b." in text and "the plane y = 7" in text
+    assert "the axes are x, y, z" in str(KDTree(np.eye(3), split="cycle").explain(np.ones(3)))
+    assert "on axis 0, 1 ≥ 0" in str(KDTree(np.eye(4), split="cycle").explain(np.ones(4)))
+
+
+def test_a_default_tree_points_to_the_textbook_one(six):
+    tree = KDTree(SIX)
+    assert str(tree.root).startswith('leaf of 6 points (split="cycle"')
+    assert "This leaf has 6 points" in str(tree.explain((1, 1)))
+    assert 'split="cycle"' in str(KDTree(SIX * 9).explain((1, 1)))
+    assert "split=" not in str(six.explain((1, 1)))
+
+
 @pytest.mark.parametrize("split", SPLITS)
 def test_printing_is_cut_short(split, rng):
     tree = KDTree(rng.random((3000, 10)), ["long " * 99] * 3000, split=split)
-    for text, most in ((str(tree.root), 31), (str(tree.explain(np.zeros(10), 500)), 224)):
+    for text, most in ((str(tree.root), 31), (str(tree.explain(np.zeros(10), 500)), 250)):
         assert "more" in text
         assert len(text.splitlines()) <= most
         assert max(map(len, text.splitlines())) < 250

@@ -1,6 +1,7 @@
-"""The search as textbooks give it, in plain Python over node views, with every step recorded."""
+"""The textbook's search in plain Python, which records each step and can put it into words."""
 
 import bisect
+import functools
 import math
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ MAX_STEPS = 200_000
 
 _PRINTED_STEPS = 200
 _PRINTED_NEIGHBORS = 20
+_PRINTED_NAMES = 6
 
 
 @dataclass(frozen=True)
@@ -27,14 +29,17 @@ class Step:
     Attributes
     ----------
     kind : {"descend", "measure", "cross", "prune"}
+        The search goes to the child on the query's side of a plane; measures the distance to a
+        point; searches the child on the other side; or skips that child.
     node : Node
         Where the step was taken.
     distance : float
-        To the point that was measured, or else to the node's plane.
+        From the query to the point that was measured. In other steps, to the node's plane.
     bound : float
-        The k-th best distance after the step.
+        The distance to the farthest of the `k` points that are kept after this step. It is `inf`
+        while fewer than `k` points have been measured.
     index : int or None
-        The point that was measured.
+        The index of the point that was measured. `None` in other steps.
 
     Examples
     --------
@@ -58,9 +63,11 @@ class Explanation:
     Attributes
     ----------
     x : array of shape (d,)
+        The query.
     steps : tuple of Step
+        All of them, though printing shows only the first 200.
     neighbors : Neighbors
-        The same as `tree.query` finds.
+        The answer, which is the same as that of `tree.query`.
 
     Examples
     --------
@@ -68,10 +75,12 @@ class Explanation:
     >>> tree = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
     >>> print(tree.explain((9, 5)))
     Looking for the nearest point to (9, 5).
-      1. descend at (5, 4): on axis 0, 9 ≥ 5, so go right
-      2.   measure (9, 6): 1 away; the bound shrinks to 1
-      3. measure (5, 4): 4.12311 away
-      4. prune at (5, 4): its plane is 4 away, beyond the bound 1, so skip the left side
+    Axis 0 is x and axis 1 is y. On y, the left child is below the plane and the right one above.
+    The bound is the distance to the nearest point so far. # gives a point's index.
+      1. descend at #1 (5, 4): on x, 9 ≥ 5, so go to the right child
+      2.   measure #2 (9, 6): 1 away; keep it; the bound is now 1
+      3. measure #1 (5, 4): 4.12311 away; too far to keep
+      4. prune at #1 (5, 4): the plane x = 5 is 4 away, beyond the bound 1, so skip the left child
     Measured 2 of 3 points. Found:
          (9, 6), index 2, at 1
     """
@@ -84,24 +93,11 @@ class Explanation:
         return f"<Explanation: {len(self.steps):,} steps for {format_point(self.x)}>"
 
     def __str__(self) -> str:
-        k = len(self.neighbors.indices)
-        wanted = "the nearest point" if k == 1 else f"the {k} nearest points"
-        lines = [f"Looking for {wanted} to {format_point(self.x)}."]
-        for number, step in enumerate(self.steps[:_PRINTED_STEPS]):
-            lines.append(f"{number + 1:3}. {'  ' * step.node.level}{self.sentence(number)}")
-        if len(self.steps) > _PRINTED_STEPS:
-            lines.append(f"     … and {len(self.steps) - _PRINTED_STEPS:,} more, all in .steps")
+        wanted = "the nearest point" if self._k == 1 else f"the {self._k:,} nearest points"
+        aim = f"Looking for {wanted} to {format_point(self.x)}."
         if not self.steps:
-            return f"{lines[0]}\nThe tree is empty, so there is none."
-        measured = {step.index: step for step in self.steps if step.kind == "measure"}
-        lines.append(f"Measured {len(measured):,} of {self.steps[0].node.count:,} points. Found:")
-        found = self.neighbors.indices[self.neighbors.found].tolist()
-        for index in found[:_PRINTED_NEIGHBORS]:
-            step = measured[index]
-            lines.append(f"     {_point(step)}, index {index}, at {step.distance:.6g}")
-        if len(found) > _PRINTED_NEIGHBORS:
-            lines.append(f"     … and {len(found) - _PRINTED_NEIGHBORS:,} more, all in .neighbors")
-        return "\n".join(lines)
+            return f"{aim}\nThe tree is empty, so there is none."
+        return "\n".join([aim, *self._key(), *self._story(), *self._answer()])
 
     def sentence(self, number: int) -> str:
         """Put one step into words.
@@ -109,7 +105,7 @@ class Explanation:
         Parameters
         ----------
         number : int
-            Its place in `steps`.
+            Its place in `steps`, from 0.
 
         Returns
         -------
@@ -120,43 +116,146 @@ class Explanation:
         >>> import nearwood
         >>> tree = nearwood.KDTree([(2, 3), (5, 4), (9, 6)], split="cycle")
         >>> tree.explain((9, 5)).sentence(1)
-        'measure (9, 6): 1 away; the bound shrinks to 1'
+        'measure #2 (9, 6): 1 away; keep it; the bound is now 1'
         """
-        step, number = self.steps[number], number % len(self.steps)
-        node, distance = step.node, f"{step.distance:.6g}"
+        step = self.steps[number]
         if step.kind == "measure":
-            is_closer = step.bound < (self.steps[number - 1].bound if number else math.inf)
-            outcome = f"; the bound shrinks to {step.bound:.6g}" if is_closer else ""
-            return f"measure {_point(step)}: {distance} away{outcome}"
+            return f"measure {_point(step)}: {step.distance:.6g} away; {self._verdict(step)}"
+        node = step.node
         assert node.axis is not None and node.cut is not None
-        goes_left = self.x[node.axis] < node.cut
+        place = f"a node of {node.count:,} points" if node.index is None else _point(step)
+        axis, coordinate = self.steps[0].node.axis_names[node.axis], self.x[node.axis]
+        goes_left = bool(coordinate < node.cut)
         if step.kind == "descend":
-            test = f"{self.x[node.axis]:.10g} {'<' if goes_left else '≥'} {node.cut:.10g}"
-            side = f"go {'left' if goes_left else 'right'}"
-            end = "" if (node.left if goes_left else node.right) else ", where there is no child"
-            return f"descend at {node.label}: on axis {node.axis}, {test}, so {side}{end}"
-        plane = f"{step.kind} at {node.label}: its plane is {distance} away"
-        other = f"the {'right' if goes_left else 'left'} side"
-        other += "" if (node.right if goes_left else node.left) else " (empty)"
-        if step.kind == "prune":
-            return f"{plane}, beyond the bound {step.bound:.6g}, so skip {other}"
-        if step.distance > step.bound:
-            return f"{plane}, but this metric rules nothing out, so search {other}"
-        if step.bound == math.inf:
-            return f"{plane}, and there is no bound yet, so search {other}"
-        return f"{plane}, within the bound {step.bound:.6g}, so search {other}"
+            test = f"{coordinate:.10g} {'<' if goes_left else '≥'} {node.cut:.10g}"
+            return f"descend at {place}: on {axis}, {test}, so go to {_child(node, goes_left)}"
+        plane = f"the plane {axis} = {node.cut:.10g} is {step.distance:.6g} away"
+        action = f"{'skip' if step.kind == 'prune' else 'search'} {_child(node, not goes_left)}"
+        return f"{step.kind} at {place}: {plane}, {_reason(step)}, so {action}"
+
+    @property
+    def _k(self) -> int:
+        return len(self.neighbors.indices)
+
+    @functools.cached_property
+    def _rivals(self) -> dict[int | None, Step]:
+        """For each measured point, the farthest of the k kept ones that it had to beat, if any."""
+        kept: list[Step] = []
+        rivals = {}
+        for step in self.steps:
+            if step.kind == "measure":
+                if len(kept) == self._k:
+                    rivals[step.index] = kept[-1]
+                bisect.insort(kept, step, key=rank)
+                del kept[self._k :]
+        return rivals
+
+    def _verdict(self, step: Step) -> str:
+        """Whether a measured point was kept, and which one it displaced."""
+        rival = self._rivals.get(step.index)
+        if rival is None:
+            if step.bound == math.inf:
+                return "keep it; there is no bound yet"
+            return f"keep it; the bound is now {step.bound:.6g}"
+        is_tie = step.distance == rival.distance
+        if rank(step) > rank(rival):
+            if is_tie:
+                return f"not kept, as #{rival.index} is equally near and has a lower index"
+            return "too far to keep"
+        swap = f"keep it and drop {_point(rival)}"
+        if is_tie:
+            return f"{swap}, which is equally near but has a higher index"
+        change = "stays" if step.bound == rival.distance else "shrinks to"
+        return f"{swap}; the bound {change} {step.bound:.6g}"
+
+    def _key(self) -> list[str]:
+        """What a newcomer must know to read the steps."""
+        names = self.steps[0].node.axis_names
+        if len(names) == 2:
+            axes = f"Axis 0 is {names[0]} and axis 1 is {names[1]}. "
+            axes += f"On {names[1]}, the left child is below the plane and the right one above."
+        else:
+            axes = "A left child has the lower coordinates on the axis that its parent splits."
+            if len(names) <= _PRINTED_NAMES and names[0] != "axis 0":
+                axes = f"Counted from 0, the axes are {', '.join(names)}. {axes}"
+        farthest = "nearest point" if self._k == 1 else f"farthest of the {self._k:,} nearest"
+        return [
+            axes,
+            f"The bound is the distance to the {farthest} so far. # gives a point's index.",
+        ]
+
+    def _story(self) -> list[str]:
+        lines = []
+        for number, step in enumerate(self.steps[:_PRINTED_STEPS]):
+            node, indent = step.node, "  " * step.node.level
+            if node.is_leaf and node.count > 1 and step.index == node.indices[0]:
+                lines.append(f"     {indent}This leaf has {node.count:,} points; measure them all.")
+            lines.append(f"{number + 1:3}. {indent}{self.sentence(number)}")
+        if len(self.steps) > _PRINTED_STEPS:
+            lines.append(f"     … and {len(self.steps) - _PRINTED_STEPS:,} more, all in .steps")
+        return lines
+
+    def _answer(self) -> list[str]:
+        root = self.steps[0].node
+        measured = {step.index: step for step in self.steps if step.kind == "measure"}
+        lines = [f"Measured {len(measured):,} of {root.count:,} points. Found:"]
+        found = self.neighbors.indices[self.neighbors.found].tolist()
+        for index in found[:_PRINTED_NEIGHBORS]:
+            step = measured[index]
+            lines.append(f"     {_position(step)}, index {index}, at {step.distance:.6g}")
+        if len(found) > _PRINTED_NEIGHBORS:
+            lines.append(f"     … and {len(found) - _PRINTED_NEIGHBORS:,} more, all in .neighbors")
+        if not root.is_textbook:
+            lines += [
+                "This tree is built for speed, with all its points in leaves. For the textbook's",
+                'tree, with one point in each node, build it with split="cycle".',
+            ]
+        return lines
+
+
+def rank(step: Step) -> tuple[float, int | None]:
+    """The order of measured points: the nearer first, and in a tie the lower index."""
+    return step.distance, step.index
+
+
+def _position(step: Step) -> str:
+    """The coordinates of the point that a step measures, or of the one in its node."""
+    node = step.node
+    return format_point(node.points[node.indices == step.index if node.is_leaf else ...][0])
 
 
 def _point(step: Step) -> str:
-    return format_point(step.node.points[step.node.indices == step.index][0])
+    return f"#{step.index if step.node.is_leaf else step.node.index} {_position(step)}"
+
+
+def _child(node: Node, is_left: bool) -> str:
+    """Name a child. In a picture, one across a horizontal plane is not to the left or right."""
+    notes = ["below" if is_left else "above"] if node.axis == 1 else []
+    if not (node.left if is_left else node.right):
+        notes.append("empty")
+    name = f"the {'left' if is_left else 'right'} child"
+    return f"{name} ({', '.join(notes)})" if notes else name
+
+
+def _reason(step: Step) -> str:
+    """Why a plane is crossed or pruned."""
+    if step.kind == "prune":
+        return f"beyond the bound {step.bound:.6g}"
+    if step.distance > step.bound:
+        return "but this metric rules nothing out"
+    if step.bound == math.inf:
+        return "and there is no bound yet"
+    if step.distance == step.bound:
+        return "exactly at the bound, where a point could tie"
+    return f"within the bound {step.bound:.6g}"
 
 
 def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
-    """What `KDTree.explain` gives, for a checked point and `k`."""
+    """Run the search for `KDTree.explain`, which has checked `k` and the length of `x`."""
     if metric.embeds:
         raise ValueError(
-            "explain cannot show a periodic, cosine or geographic tree, nor a sky, weighted or "
-            "Mahalanobis one: flat planes and spheres would mislead there"
+            "explain cannot show a periodic, cosine or geographic tree, nor one with a sky, "
+            "weighted or Mahalanobis metric: their searches do not use the coordinates you gave"
         )
     if x.ndim != 1:
         raise ValueError(f"x must be one point to explain, not a batch of shape {x.shape}")
@@ -164,7 +263,8 @@ def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
     memory.require(16 * k, f"k={k:,} neighbours", "lower k")
     x = x.astype(np.float64)
     x.flags.writeable = False  # a function metric must not move it
-    is_opaque = type(metric) is Function  # it may not even be defined between the points
+    # A plain function may be defined only at the stored points, so it is never asked about a plane.
+    is_opaque = type(metric) is Function
     steps: list[Step] = []
     best: list[tuple[float, int]] = []
 
@@ -211,6 +311,6 @@ def explain(root: Node | None, metric: Metric, x: Array, k: int) -> Explanation:
 
     search(root)
     distances, indices = (row[0] for row in no_neighbors(1, k))
-    for rank, neighbor in enumerate(best):
-        distances[rank], indices[rank] = neighbor
+    for slot, neighbor in enumerate(best):
+        distances[slot], indices[slot] = neighbor
     return Explanation(x, tuple(steps), Neighbors(distances, indices))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ._base import inputs
-from ._base.types import Array
+from ._base.types import Array, Columns
 from ._index.segment import Segment
 from ._index.snapshot import Snapshot
 from ._index.static import Plan, StaticTree
@@ -25,16 +25,23 @@ _PRINTED_CHARACTERS = 40
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Node:
-    """One node. Its subtree has the points at positions `start:end` of the tree's own order.
+    """A node of a tree, from `tree.root` or `tree.nodes()`. Print it to see five levels below it.
 
-    Nodes come from `tree.root` and `tree.nodes()`. Printing a node draws its subtree.
+    In a textbook tree each node holds one point, and its splitting plane goes through that point.
+    In the default tree only the leaves hold points. A node is read-only: after `insert`, `remove`
+    or `update` it still shows the old tree, and `tree.root` shows a fresh build of the new one.
+
+    Cosine, geographic and sky trees search among unit vectors. Their nodes show a second tree,
+    which is built on the coordinates that you gave.
 
     Attributes
     ----------
     start, end : int
+        The subtree has the points `tree.root.subtree_indices[start:end]`.
     level : int
-        0 at the root.
+        How far down the node is; 0 at the root.
     parent : Node or None
+        `None` at the root.
 
     Examples
     --------
@@ -46,7 +53,7 @@ class Node:
 
     _segment: Segment
     _plan: Plan
-    _number: int  # in the default tree's array of nodes
+    _number: int  # its row in the array of nodes; unused in a textbook tree
     start: int
     end: int
     level: int
@@ -62,71 +69,87 @@ class Node:
         """Whether the node has no children."""
         return self.count <= self._plan.leaf_size
 
+    @property
+    def is_textbook(self) -> bool:
+        """Whether the tree was built with `split="cycle"` or `"variance"`."""
+        return self._plan.split != "midpoint"
+
+    @functools.cached_property
+    def axis_names(self) -> tuple[str, ...]:
+        """What `explain` calls each axis: its column's name, or else x, y or z, or its number."""
+        dimensions, columns = self._plan.dimensions, self._plan.columns
+        return tuple(axis_name(axis, dimensions, columns) for axis in range(dimensions))
+
     @functools.cached_property
     def axis(self) -> int | None:
-        """The axis that the splitting plane crosses; `None` in a leaf that is a bucket."""
-        if self._is_textbook:
+        """The axis that the node splits on.
+
+        It is `None` in a leaf of the default tree, and in any leaf of several points.
+        """
+        if self.is_textbook:
             return None if self.is_leaf and self.count > 1 else int(self._chart.axes[self._middle])
         return None if self.is_leaf else int(self._chart.nodes["axis"][self._number])
 
     @functools.cached_property
     def cut(self) -> float | None:
-        """Where the plane crosses its axis. Points on it may lie on either side."""
+        """The plane's coordinate on `axis`. A point exactly on it may be in either child."""
         if (axis := self.axis) is None:
             return None
-        if self._is_textbook:
+        if self.is_textbook:
             return float(self._chart.points.coords[axis, self._middle])
         return float(self._chart.nodes["cut"][self._number])
 
     @property
     def left(self) -> "Node | None":
-        """The child on the low side of the plane, if there is one."""
+        """The child with the lower coordinates on `axis`, or `None`."""
         return self._child(self._number + 1, self.start, self._own.start)
 
     @property
     def right(self) -> "Node | None":
-        """The child on the high side of the plane, if there is one."""
+        """The child with the higher coordinates on `axis`, or `None`."""
         return self._child(self._right_number, self._own.stop, self.end)
 
     @property
     def indices(self) -> Array:
-        """The points that this node itself holds, ascending."""
+        """The indices of the points that this node itself holds, ascending."""
         return self._segment.indices_of(self._own_ids)
 
     @property
     def subtree_indices(self) -> Array:
-        """The points of the whole subtree, in the tree's own order."""
+        """The indices of all the points in the subtree, from its left to its right."""
         return self._segment.indices_of(self._chart.ids[self.start : self.end])
 
     @property
     def subtree_points(self) -> Array:
-        """Their coordinates as the planes see them: periodic axes and longitudes are wrapped."""
+        """The coordinates of `subtree_indices`, with periodic axes and longitudes wrapped."""
         return self._chart.points.coords[:, self.start : self.end].T.copy()
 
     @property
     def points(self) -> Array:
-        """The coordinates of `indices`."""
+        """The coordinates of the points that this node itself holds."""
         return self._segment.static.rows(self._own_ids)
 
     @property
     def index(self) -> int | None:
-        """The index of the node's point, if it holds exactly one."""
+        """The index of the node's point; `None` unless it holds exactly one."""
         return int(self.indices[0]) if self._holds_one else None
 
     @property
     def position(self) -> Array | None:
-        """The coordinates of that point."""
+        """The coordinates of the node's point; `None` unless it holds exactly one."""
         return self.points[0] if self._holds_one else None
 
     @property
     def value(self) -> Any:
-        """The value of that point, if the tree has values."""
+        """The value of the node's point; `None` unless it holds exactly one that has a value."""
         values = self._segment.values
         return values[self._own_ids][0] if self._holds_one and values is not None else None
 
     @property
     def region(self) -> tuple[Array, Array]:
-        """The cell that the planes above leave to this node, as (low, high). It may be infinite.
+        """The node's cell, which is the box of space that it covers, as corners `(low, high)`.
+
+        The planes of its ancestors are the cell's sides. Where there is none, it is infinite.
 
         Examples
         --------
@@ -146,7 +169,8 @@ class Node:
         Parameters
         ----------
         order : {"pre", "in", "post", "level"}
-            A node comes before, between or after its subtrees; or nodes come level by level.
+            Whether a node comes before, between or after its two subtrees. "level" gives the
+            nodes level by level, from the top.
 
         Returns
         -------
@@ -183,11 +207,13 @@ class Node:
         return f"<Node {self._summary()}>"
 
     def __str__(self) -> str:
+        if self.parent is None and self.is_leaf and self.count > 1 and not self.is_textbook:
+            return f'{self.label} (split="cycle" builds a tree with one point in each node)'
         return "\n".join(self._lines(_PRINTED_LEVELS))
 
     @property
     def label(self) -> str:
-        """A short name: the node's point, its plane, or the size of its bucket."""
+        """A short name: the node's point, its plane, or how many points it holds."""
         if self._holds_one:
             return format_point(self.points[0])
         return (
@@ -224,7 +250,7 @@ class Node:
 
     @functools.cached_property
     def _walls(self) -> dict[tuple[int | None, bool], float | None]:
-        """The closest cut above, by its axis and by whether this node is left of it."""
+        """The cuts that enclose this node's cell, by (axis, whether the cell is left of it)."""
         if (parent := self.parent) is None:
             return {}
         return {**parent._walls, (parent.axis, self.start == parent.start): parent.cut}
@@ -233,12 +259,9 @@ class Node:
     def _identity(self) -> tuple[int, int, int]:
         return id(self._segment.static), self.start, self.end
 
-    @property
-    def _is_textbook(self) -> bool:
-        return self._plan.split != "midpoint"
-
     @functools.cached_property
     def _chart(self) -> StaticTree:
+        """The tree on the caller's own axes, which is not always the one that is searched."""
         return self._segment.static.charted(self._plan, 1)
 
     @property
@@ -248,7 +271,7 @@ class Node:
     @property
     def _right_number(self) -> int:
         return (
-            0 if self._is_textbook else self._number + int(self._chart.nodes["right"][self._number])
+            0 if self.is_textbook else self._number + int(self._chart.nodes["right"][self._number])
         )
 
     @functools.cached_property
@@ -256,7 +279,7 @@ class Node:
         """The positions of the node's own points. They lie between its children's."""
         if self.is_leaf:
             return range(self.start, self.end)
-        if self._is_textbook:
+        if self.is_textbook:
             return range(self._middle, self._middle + 1)
         divide = int(self._chart.nodes["start"][self._right_number])
         return range(divide, divide)
@@ -290,7 +313,7 @@ def leaves_and_depth(snapshot: Snapshot, workers: int) -> tuple[int, int]:
 
 @functools.lru_cache(maxsize=256)
 def _textbook_shape(count: int, leaf_size: int) -> tuple[int, int]:
-    """Median splits give a shape that depends on the count alone."""
+    """Count leaves and levels. With median splits they depend only on the number of points."""
     if count <= leaf_size:
         return (1, 1) if count else (0, 0)
     left, right = (
@@ -298,6 +321,13 @@ def _textbook_shape(count: int, leaf_size: int) -> tuple[int, int]:
         _textbook_shape((count - 1) // 2, leaf_size),
     )
     return left[0] + right[0], 1 + left[1]
+
+
+def axis_name(axis: int, dimensions: int, columns: Columns) -> str:
+    """The column's name; or else x, y or z; or the axis's number, beyond three dimensions."""
+    if columns:
+        return format_value(columns[axis])
+    return "xyz"[axis] if dimensions <= 3 else f"axis {axis}"
 
 
 def format_point(point: Array, digits: int = 10) -> str:

@@ -1,5 +1,6 @@
 """What the pictures hold, read back from Matplotlib's artists."""
 
+import functools
 import itertools
 import subprocess
 import sys
@@ -66,7 +67,7 @@ def test_partition_of_the_worked_example(six):
     first, second, third = cuts.get_linewidths()
     assert first > second == third
     assert dots(ax, "points") == sorted(SIX)
-    assert {"a (2, 3)", "c (7, 2)"} < {text.get_text() for text in ax.texts}
+    assert {"#0 a (2, 3)", "#5 c (7, 2)"} < {text.get_text() for text in ax.texts}
     points = part(ax, "points")
     color = dict(
         zip(map(tuple, points.get_offsets().tolist()), points.get_fc().tolist(), strict=True)
@@ -88,11 +89,11 @@ def test_diagram_of_the_worked_example(six):
     boxes = sorted((*text.get_position(), text.get_text()) for text in plot.diagram(six).texts)
     assert [(-level, words) for _, level, words in boxes] == [
         (2, "a\n(2, 3)"),
-        (1, "b\n(5, 4)\naxis 1"),
+        (1, "b\n(5, 4)\naxis 1 (y)"),
         (2, "c\n(4, 7)"),
-        (0, "c\n(7, 2)\naxis 0"),
+        (0, "c\n(7, 2)\naxis 0 (x)"),
         (2, "b\n(8, 1)"),
-        (1, "a\n(9, 6)\naxis 1"),
+        (1, "a\n(9, 6)\naxis 1 (y)"),
     ]
 
 
@@ -152,6 +153,65 @@ def test_search_closes_in_on_a_large_tree(rng):
     tree = KDTree(rng.random((10_000, 2)), split="cycle")
     assert np.ptp(plot.search(tree, (0.5, 0.5), 5).get_xlim()) < 0.2
     assert np.ptp(plot.search(tree, (0.5, 0.5), 5, zoom=False).get_xlim()) > 1
+
+
+def labelled(ax):
+    """The index in each label, and the place that the label points to."""
+    return {int(text.get_text().split()[0][1:]): tuple(text.xy) for text in ax.texts}
+
+
+@pytest.mark.parametrize("split", ["midpoint", "cycle"])
+@pytest.mark.parametrize(("count", "k"), [(30, 1), (30, 3), (300, 1), (300, 3)])
+def test_each_measured_point_has_a_label_that_can_be_read(split, count, k, rng):
+    points = rng.random((count, 2))
+    tree = KDTree(points, split=split)
+    ax = plot.search(tree, (0.4, 0.6), k)
+    ax.figure.canvas.draw()
+    measured = {step.index for step in tree.explain((0.4, 0.6), k).steps} - {None}
+    assert labelled(ax) == {index: tuple(points[index]) for index in measured}
+    boxes = [text.get_window_extent() for text in ax.texts]
+    assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    assert len(part(ax, "leaders").get_segments()) == len(measured)
+
+
+@pytest.mark.parametrize("draw", [plot.partition, functools.partial(plot.search, x=(0.4, 0.6))])
+def test_all_points_or_none_can_be_labelled(draw, six, rng):
+    assert len(draw(six).texts) == 6
+    assert not draw(six, labels=False).texts
+    assert set(labelled(draw(KDTree(rng.random((300, 2))), labels=True))) == set(range(300))
+
+
+def test_the_title_says_which_labels_are_missing(rng):
+    tree = KDTree(rng.random((600, 2)))
+    assert "only 500 of 600 labels" in title(plot.partition(tree, labels=True))
+    tree = KDTree(rng.random((5000, 2)), split="cycle")
+    ax = plot.search(tree, (0.1, 0.1))
+    hidden = sum(step.kind == "measure" for step in tree.explain((0.1, 0.1)).steps) - len(ax.texts)
+    assert f"{hidden} of the measured points out of view" in title(ax)
+
+
+def test_labels_follow_a_change_of_view(six):
+    ax = plot.partition(six)
+    ax.figure.canvas.draw()
+    ax.set(xlim=(0, 5.01), ylim=(0, 5))
+    ax.figure.canvas.draw()
+    assert len(part(ax, "leaders").get_segments()) == 2
+    (at_edge,) = [text for text in ax.texts if tuple(text.xy) == (5, 4)]
+    assert at_edge.get_window_extent().x1 <= ax.bbox.x1
+
+
+def test_points_that_coincide_share_a_label():
+    (text,) = plot.partition(KDTree([(1, 2)] * 5)).texts
+    assert text.get_text() == "#0, #1, #2 and 2 more (1, 2)"
+
+
+@pytest.mark.parametrize(
+    "draw", [plot.partition, plot.diagram, functools.partial(plot.search, x=(1, 1))]
+)
+def test_a_tree_of_one_leaf_points_to_the_textbook_tree(draw, six):
+    assert 'split="cycle"' in title(draw(KDTree(SIX)))
+    assert "split=" not in title(draw(six))
 
 
 def test_animation_saves_a_frame_for_each_step(six, tmp_path):
@@ -271,7 +331,7 @@ def test_regions_of_a_function_metric_are_coarser_or_refused(rng):
 )
 def test_any_values_can_be_drawn(values, rng):
     tree = KDTree(rng.random((30, 2)), values, split="cycle")
-    for draw, texts in ((plot.partition, 0), (plot.diagram, 30)):
+    for draw, texts in ((plot.partition, 30), (plot.diagram, 30)):
         ax = draw(tree)
         ax.figure.canvas.draw()
         assert len(ax.texts) == texts
@@ -295,6 +355,8 @@ def test_labels_stay_text():
         (lambda six: plot.partition(six, dims=(1, 1)), ValueError, "dims must be"),
         (lambda six: plot.partition(six, dims="xy"), TypeError, "dims must be"),
         (lambda six: plot.partition(six, levels=0), ValueError, "levels must"),
+        (lambda six: plot.partition(six, labels="none"), TypeError, "labels must"),
+        (lambda six: plot.search(six, (1, 1), labels=["a"]), TypeError, "labels must"),
         (lambda six: plot.search(six, (1, 2, 3)), ValueError, "2 dimensions"),
         (lambda six: plot.animate(KDTree(SIX, period=9), (1, 1)), ValueError, "periodic"),
         (lambda six: plot.decision_regions(KDTree(SIX)), ValueError, "values"),

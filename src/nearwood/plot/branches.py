@@ -22,12 +22,14 @@ _CHARACTER_WIDTH = 0.62 * _FONT_SIZE / 72  # inches
 def diagram(tree: KDTree, *, levels: int | None = None, ax: Axes | None = None) -> Axes:
     """Draw the nodes from the root down, each with its point or its plane.
 
+    A left branch leads to the lower coordinates. On axis 1, that is down in `partition`'s picture.
+
     Parameters
     ----------
     tree : KDTree
     levels : int, optional
-        How many to draw. By default a tree of up to 31 nodes is drawn whole, and a larger one to
-        four levels.
+        How many levels to draw; they may hold up to 255 nodes. By default a tree of up to 31 nodes
+        is drawn whole, and a larger one to four levels.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
 
@@ -48,7 +50,8 @@ def diagram(tree: KDTree, *, levels: int | None = None, ax: Axes | None = None) 
     digits = style.digits_for(root.subtree_points) if root else 0
     labels = [_lines(node, tree, digits, is_last=node.level == depth - 1) for node in nodes]
 
-    # In order from left to right, boxes on one level are at least two columns apart.
+    # Each node has its own column. Two on one level have an ancestor's column between them,
+    # so a box may be two columns wide.
     longest = max((len(line) for lines in labels for line in lines), default=0)
     width = (len(nodes) + 1) * (longest + 3) / 2 * _CHARACTER_WIDTH
     ax = style.axes_for(ax, (max(width + 0.2, 4), 0.9 * depth + 0.5))
@@ -72,7 +75,8 @@ def diagram(tree: KDTree, *, levels: int | None = None, ax: Axes | None = None) 
     ax.set(xlim=(-1, len(nodes)), ylim=(0.5 - depth, 0.5))
     ax.set_axis_off()
     cut_short = f"; top {depth} of {tree.depth} levels" if depth < tree.depth else ""
-    style.title(ax, style.headline(tree) + cut_short)
+    sides = ["left branches lead to lower coordinates"] if depth > 1 else []
+    style.title(ax, "\n".join([style.headline(tree) + cut_short, *sides, *style.hints(tree)]))
     return ax
 
 
@@ -93,12 +97,12 @@ def _lines(node: Node, tree: KDTree, digits: int, is_last: bool) -> list[str]:
         lines = [format_point(position, digits)]
         if tree.values is not None:
             lines.insert(0, format_value(node.value, style.LABEL_WIDTH))
-        if not node.is_leaf:
-            lines.append(f"axis {node.axis}")
-    elif node.is_leaf:
+        if node.axis is not None and not node.is_leaf:
+            lines.append(style.axis_title(tree, node.axis))
+    elif node.axis is None:
         lines = [style.points(node.count)]
     else:
-        lines = [f"axis {node.axis}", f"at {node.cut:.{digits}g}"]
+        lines = [style.axis_title(tree, node.axis), f"at {node.cut:.{digits}g}"]
     if is_last and not node.is_leaf:
         lines.append(f"{node.count - len(node.indices):,} below")
     return lines

@@ -1,22 +1,25 @@
-"""The flat window through which a tree's space is seen."""
+"""The rectangle of a tree's space that a picture shows, with its points and cuts."""
 
 import operator
+import textwrap
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.patheffects import withStroke
 
 from .._base.types import MAX_COORDINATE, Array
 from ..metrics import Spherical
 from ..nodes import Node, format_point, format_value
 from ..tree import KDTree
 from . import style
+from .labels import Labels
 
 Dims = tuple[int, int] | None
 
-_MOST_LABELS = 20
+FEW_POINTS = 40  # so few leave room to write the coordinates of each
+_MOST_LABELS = 500
+_MOST_LISTED = 3  # indices in the label of points that coincide
 _MOST_POINTS = 20_000
 _READABLE_CUTS = 600
 _MOST_CUTS = 20_000
@@ -24,10 +27,10 @@ _MOST_OBLONG = 4  # beyond this the axes probably have different units
 
 
 class Plane:
-    """Two of a tree's axes, with the others held at the coordinates of `through`.
+    """A slice along two of a tree's axes. On the other axes it has the coordinates of `through`.
 
-    `flat` has the stored points' two coordinates, in the order of `indices`, and `low` and `high`
-    are the window's corners. A 1-D tree is drawn along the line y = 0.
+    `flat` has each stored point's place in the picture, and `indices` its index. `low` and `high`
+    are the corners of the window, the part that is shown. A 1-D tree is drawn along y = 0.
     """
 
     def __init__(self, tree: KDTree, dims: Dims, through: Array | None = None) -> None:
@@ -58,7 +61,7 @@ class Plane:
         return flat
 
     def lift(self, flat: Array) -> Array:
-        """The points of the slice that are seen at `flat`."""
+        """Undo `project`: turn places in the picture into points of the slice."""
         points = np.tile(self.through, (*flat.shape[:-1], 1))
         points[..., self.dims] = flat[..., : len(self.dims)]
         return points.clip(-MAX_COORDINATE, MAX_COORDINATE)
@@ -68,13 +71,13 @@ class Plane:
         low, high = (flat.min(axis=0), flat.max(axis=0)) if len(flat) else np.zeros((2, 2))
         span = high - low
         thickness = span.max() / 3 or max(1.0, 1e-3 * np.abs(low).max())
-        share = 0.1 if len(self.flat) <= _MOST_LABELS else 0.03  # labels need room
+        share = 0.1 if len(self.flat) <= FEW_POINTS else 0.03  # labels need room
         margin = np.where(span > 0, share * span, thickness / 2)
         margin = np.maximum(margin, 1e-12 * np.abs(low))  # Matplotlib resolves no finer
         self.low, self.high = low - margin, high + margin
 
     def cell(self, low: Array, high: Array) -> tuple[Array, Array] | None:
-        """The corners of what is seen of a region, if anything is."""
+        """The corners of a region's visible part, or `None` if it has none."""
         at, hidden = self.through, self.hidden
         if hidden and not ((low <= at) & (at < high))[hidden].all():
             return None
@@ -84,7 +87,7 @@ class Plane:
         return (start, end) if (start <= end).all() else None
 
     def cut(self, node: Node) -> Array | None:
-        """The ends of the line that is seen of a node's plane, if any is."""
+        """The ends of the line that shows a node's plane, or `None` if it is not visible."""
         if node.is_leaf or node.axis not in self.dims:
             return None
         low, high = node.region
@@ -98,14 +101,15 @@ class Plane:
         ax.set_aspect("equal" if span.max() <= _MOST_OBLONG * span.min() else "auto")
         names = self.tree.columns or (self.tree.metric.axis_names if self.is_map else None)
         for axis, label in zip(self.dims, (ax.xaxis.label, ax.yaxis.label), strict=False):
-            label.set(text=format_value(names[axis]) if names else f"axis {axis}", **style.LITERAL)
+            words = format_value(names[axis]) if names else style.axis_title(self.tree, axis)
+            label.set(text=words, **style.LITERAL)
         if len(self.dims) == 1:
             ax.set_yticks([])
         ax.tick_params(labelsize=8, color=style.MUTED)
         ax.spines[:].set_color(style.MUTED)
 
     def draw_cuts(self, ax: Axes, levels: int | None = None, color: str = style.INK) -> None:
-        """The planes from the root down, ever thinner: `levels` of them, or as many as read."""
+        """Draw `levels` levels of planes, or as many as stay readable. Deeper ones are thinner."""
         rows: list[list[Array]] = []
         nodes = [self.root] if self.root and not self.root.is_leaf else []
         while nodes and len(rows) != levels:
@@ -126,9 +130,12 @@ class Plane:
             autolim=False,
         )
 
+    def is_in_window(self) -> Array:
+        return np.all((self.low <= self.flat) & (self.flat <= self.high), axis=1)
+
     def visible(self) -> Array:
-        """The rows of `flat` to draw: those in the window, or an even sample of very many."""
-        rows = np.flatnonzero(((self.low <= self.flat) & (self.flat <= self.high)).all(axis=1))
+        """The rows of `flat` to draw: those in the window, or a sample if they are too many."""
+        rows = np.flatnonzero(self.is_in_window())
         if len(rows) > _MOST_POINTS:
             self.notes.append(f"a sample of {_MOST_POINTS:,} points")
             rows = rows[np.linspace(0, len(rows) - 1, _MOST_POINTS).astype(int)]
@@ -149,38 +156,46 @@ class Plane:
             gid="points",
         )
 
-    def draw_labels(self, ax: Axes, rows: Array) -> bool:
-        """Write coordinates and values beside the points, if they are few. Tell whether so."""
-        if not 0 < len(rows) <= _MOST_LABELS:
-            return False
-        points, values = self.tree.points[self.indices[rows]], self.tree.values
-        digits = style.digits_for(points)
+    def draw_labels(self, ax: Axes, rows: Array, drawn: Array, marks: Array | None = None) -> None:
+        """Label `rows` of the `drawn` points, the most important first, and keep off `marks`.
+
+        A label has the point's index. Among few points it has the value and the coordinates too.
+        """
         together: dict[tuple[float, float], list[int]] = {}
-        for number, (across, up) in enumerate(self.flat[rows].tolist()):
-            together.setdefault((across, up), []).append(number)
-        for place, (first, *others) in together.items():
-            words = format_point(points[first], digits)
-            if values is not None:
-                value = values[self.indices[rows[first]]]
-                words = f"{format_value(value, style.LABEL_WIDTH)} {words}"
-            is_at_edge = place[0] > self.high[0] - 0.15 * (self.high[0] - self.low[0])
-            ax.annotate(
-                words + (f" and {len(others)} more" if others else ""),
-                place,
-                xytext=(-5, -12) if is_at_edge else (5, 5),
-                textcoords="offset points",
-                ha="right" if is_at_edge else "left",
-                fontsize=9 if len(rows) <= 10 else 7,
-                color=style.INK,
-                path_effects=[withStroke(linewidth=2.5, foreground="white")],
-                zorder=8,
-                **style.LITERAL,
-            )
-        return True
+        for index, (across, up) in zip(
+            self.indices[rows].tolist(), self.flat[rows].tolist(), strict=True
+        ):
+            together.setdefault((across, up), []).append(index)
+        if not together:
+            return
+        if len(together) > _MOST_LABELS:
+            self.notes.append(f"only {_MOST_LABELS} of {len(together):,} labels")
+        places = list(together)[:_MOST_LABELS]
+        words = [_listed(together[place]) for place in places]
+        if len(drawn) <= FEW_POINTS:
+            firsts = [together[place][0] for place in places]
+            words = list(map(" ".join, zip(words, self._describe(firsts), strict=True)))
+        dots = self.flat[drawn] if marks is None else np.vstack([self.flat[drawn], marks])
+        Labels(ax, np.array(places), words, dots)
+
+    def _describe(self, indices: list[int]) -> list[str]:
+        points, values = self.tree.points[indices], self.tree.values
+        digits = style.digits_for(points)
+        words = [format_point(point, digits) for point in points]
+        if values is None:
+            return words
+        names = [format_value(value, style.LABEL_WIDTH) for value in values[indices]]
+        return list(map(" ".join, zip(names, words, strict=True)))
 
     def caption(self, headline: str) -> str:
-        """A title that owns up to what has been left out."""
-        return f"{headline}\n{'; '.join(self.notes)}" if self.notes else headline
+        """A title, with notes on what the picture leaves out."""
+        return "\n".join([headline, *textwrap.wrap("; ".join(self.notes), style.TITLE_WIDTH)])
+
+
+def _listed(indices: list[int]) -> str:
+    more = len(indices) - _MOST_LISTED
+    listed = ", ".join(f"#{index}" for index in indices[:_MOST_LISTED])
+    return f"{listed} and {more:,} more" if more > 0 else listed
 
 
 def dot_area(count: int) -> float:

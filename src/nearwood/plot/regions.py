@@ -1,4 +1,4 @@
-"""The plane divided: by a tree's cuts, and by its neighbours' votes."""
+"""Pictures that divide the plane: into a tree's cells, or by the class that wins a vote."""
 
 import math
 
@@ -9,27 +9,38 @@ from .._base import inputs
 from ..metrics import Function, Metric
 from ..tree import KDTree
 from . import style
-from .plane import Dims, Plane
+from .plane import FEW_POINTS, Dims, Plane
 
 _PIXELS = 400
-_MOST_NUMBERS = 8_000_000  # coordinates of pixels, and their neighbours
+_MOST_NUMBERS = 8_000_000  # held at once: each pixel's coordinates and neighbours
 _MOST_OPERATIONS = 50_000_000_000
 _MOST_FUNCTION_CALLS = 1_000_000
 _FEWEST_PIXELS = 16
 
 
 def partition(
-    tree: KDTree, *, levels: int | None = None, dims: Dims = None, ax: Axes | None = None
+    tree: KDTree,
+    *,
+    levels: int | None = None,
+    labels: bool | None = None,
+    dims: Dims = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw the points, coloured by value, and the planes between them, thinner with depth.
+
+    Of more than 20,000 points, a sample is drawn. The title says when anything is left out.
 
     Parameters
     ----------
     tree : KDTree
     levels : int, optional
-        How many levels of planes to draw; by default, as many as stay readable.
+        How many levels of planes to draw, up to 20,000 planes. The default is as many levels as
+        fit in 600 planes.
+    labels : bool, optional
+        Whether to label the points, up to 500 of them. The default is to label them if there are
+        at most 40. A label has the index, and among at most 40 points the value and coordinates.
     dims : (int, int), optional
-        The coordinates that run across and up.
+        The axes that run across and up the picture.
     ax : matplotlib.axes.Axes, optional
         Where to draw; by default on a new figure.
 
@@ -44,11 +55,16 @@ def partition(
     'Three trees'
     """
     plane = Plane(tree, dims)
+    plane.notes += style.hints(tree)
+    style.check_labels(labels)
     levels = None if levels is None else inputs.positive_integer(levels, "levels")
     ax, palette, rows = style.axes_for(ax), style.Palette(tree), plane.visible()
     plane.draw_cuts(ax, levels)
     plane.draw_points(ax, rows, palette.of_points(plane.indices[rows]))
-    if not plane.draw_labels(ax, rows):
+    is_few = len(rows) <= FEW_POINTS
+    if is_labelled := is_few if labels is None else labels:
+        plane.draw_labels(ax, rows, rows)
+    if not (is_labelled and is_few):  # or else the labels give the values
         palette.draw_key(ax, plane.notes)
     plane.draw_axes(ax)
     style.title(ax, plane.caption(style.headline(tree)))
@@ -65,10 +81,12 @@ def decision_regions(
 ) -> Axes:
     """Colour each place by what `tree.classify` answers there, and draw the points on top.
 
+    Where queries are costly, as with a function for a metric, the grid of places is coarser.
+
     Parameters
     ----------
     tree : KDTree
-        One with a label for each point.
+        Its values are the points' classes.
     k, weights
         As in `KDTree.classify`.
     dims, ax
@@ -114,7 +132,7 @@ def decision_regions(
 
 
 def _pixels(tree: KDTree, k: int) -> int:
-    """The side of the grid of queries, which is coarser where each one costs more."""
+    """How many pixels a side of the picture gets. Each is a query, so costly ones get fewer."""
     metric, count, dimensions = tree.metric, len(tree), tree.dimensions
     if isinstance(metric, Metric):  # how many points a query measures, roughly
         measured = min(count, (k + 64) * 2 ** min(dimensions, 32))
@@ -130,4 +148,4 @@ def _pixels(tree: KDTree, k: int) -> int:
             "tree: classifying a whole picture would take too long; use fewer points or "
             "dimensions, a lower k, or a built-in metric"
         )
-    return min(_PIXELS, side - side % 2)  # even, so that no pixel is cosine's zero vector
+    return min(_PIXELS, side - side % 2)  # an odd grid may hit (0, 0), which cosine refuses

@@ -14,7 +14,7 @@ from matplotlib.patches import Patch
 from numpy.typing import ArrayLike
 
 from .._base.types import Array
-from ..explain import Step
+from ..explain import Step, rank
 from ..metrics import Function, Metric
 from ..tree import KDTree
 from . import style
@@ -22,8 +22,9 @@ from .plane import Dims, Plane, dot_area
 
 _VISITED, _PRUNED, _CUTS = "#ffeab0", "#e6edf3", "#5b6b7a"
 _BOUND, _MEASURED, _UNMEASURED, _CURRENT = "#d1342f", "#1d5f8a", "#a3aeb9", "#f08c00"
-_MOST_UNZOOMED = 500
+_MOST_UNZOOMED, _MOST_WHOLE_SEARCH = 100, 500
 _POINTS_IN_ZOOM = 150
+_MOST_ALL_LABELLED = 20
 _EARLIER_CIRCLES = 6
 _MOST_FRAMES = 80
 _FRAME_MILLISECONDS = 900
@@ -35,10 +36,14 @@ def search(
     k: int = 1,
     *,
     zoom: bool = True,
+    labels: bool | None = None,
     dims: Dims = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw `tree.explain(x, k)`: cells visited and pruned, points measured, the bound's circles.
+    """Draw `tree.explain(x, k)`: the cells visited and pruned, and the points measured.
+
+    A circle round `x` shows the bound. It has the metric's shape, such as a diamond for Manhattan.
+    If the metric is a plain function, no circle is drawn; wrap it in `Monotone` to get one.
 
     Parameters
     ----------
@@ -46,7 +51,12 @@ def search(
     x, k
         As in `KDTree.explain`.
     zoom : bool
-        Close in on `x`, if the tree has more than 500 points.
+        Close in on the measured points if the tree has more than 100 points, unless all are to be
+        labelled. If it has more than 500, close in on `x`.
+    labels : bool, optional
+        `True` labels every point, and `False` none. The default labels the points that the search
+        measures, and the rest too in a tree of at most 20. A label gives the index, as the steps
+        do. Only the 500 nearest to `x` are written.
     dims, ax
         As in `partition`.
 
@@ -61,7 +71,7 @@ def search(
     >>> ax.figure.axes == [ax]
     True
     """
-    scene = _Scene(tree, x, k, zoom, dims, ax)
+    scene = _Scene(tree, x, k, zoom, labels, dims, ax)
     scene.show(len(scene.steps))
     style.title(scene.ax, scene.summary())
     return scene.ax
@@ -73,14 +83,17 @@ def animate(
     k: int = 1,
     *,
     zoom: bool = True,
+    labels: bool | None = None,
     dims: Dims = None,
     ax: Axes | None = None,
 ) -> FuncAnimation:
-    """Play `search` with a frame for each step, or for 80 of them, and one for the answer.
+    """Play `search` as a film, with a frame for each step and a last one for the answer.
+
+    Of a search with more than 80 steps, 80 are shown, evenly spaced.
 
     Parameters
     ----------
-    tree, x, k, zoom, dims, ax
+    tree, x, k, zoom, labels, dims, ax
         As in `search`.
 
     Returns
@@ -94,7 +107,7 @@ def animate(
     >>> "<script" in animate(tree, (9, 5)).to_jshtml()
     True
     """
-    scene = _Scene(tree, x, k, zoom, dims, ax)
+    scene = _Scene(tree, x, k, zoom, labels, dims, ax)
     total = len(scene.steps)
     stops = np.linspace(1, total, min(total, _MOST_FRAMES)).round().astype(int).tolist()
 
@@ -103,7 +116,7 @@ def animate(
             done = stops[frame]
             scene.show(done, scene.steps[done - 1])
             words = f"{done:,}/{total:,}: {scene.explanation.sentence(done - 1)}"
-            lines = textwrap.wrap(words, 68, max_lines=3, placeholder=" …")
+            lines = textwrap.wrap(words, style.TITLE_WIDTH, max_lines=3, placeholder=" …")
         else:
             scene.show(total)
             lines = scene.summary().splitlines()
@@ -120,25 +133,34 @@ def animate(
 
 
 class _Scene:
-    """A search on its backdrop, which can be shown as it stood after any number of steps."""
+    """The picture of a search. `show` draws it as it stood after any number of steps."""
 
     def __init__(
-        self, tree: KDTree, x: ArrayLike, k: int, zoom: bool, dims: Dims, ax: Axes | None
+        self,
+        tree: KDTree,
+        x: ArrayLike,
+        k: int,
+        zoom: bool,
+        labels: bool | None,
+        dims: Dims,
+        ax: Axes | None,
     ) -> None:
-        style.root_of(tree)
+        style.root_of(tree)  # which refuses anything but a tree
+        style.check_labels(labels)
         self.explanation = tree.explain(x, k)
         self.steps, self.k = self.explanation.steps, k
         self.plane = plane = Plane(tree, dims, self.explanation.x)
+        plane.notes += style.hints(tree)
         self.centre = plane.project(self.explanation.x)
         self.measures = [
             (number, step) for number, step in enumerate(self.steps) if step.kind == "measure"
         ]
-        self._frame(zoom)
+        self._frame(zoom, labels)
         self.cells = self._cells()
         self.circle = _Circle(plane, self.centre)
         self.ax = style.axes_for(ax)
         self._artists: list[Artist] = []
-        self._draw_backdrop()
+        self._draw_backdrop(labels)
 
     def summary(self) -> str:
         found = int(self.explanation.neighbors.found.sum())
@@ -162,14 +184,20 @@ class _Scene:
     def _places(self, indices: list[int | None] | Array) -> Array:
         return self.plane.project(self.plane.tree.points[np.array(indices, np.int64)])
 
-    def _frame(self, zoom: bool) -> None:
+    def _frame(self, zoom: bool, labels: bool | None) -> None:
         plane, centre, neighbors = self.plane, self.centre, self.explanation.neighbors
         found = self._places(neighbors.indices[neighbors.found])
         reach = np.hypot(*(found - centre).T).max(initial=0)
         around = np.array([[-1, -1], [1, 1]]) * [1, len(plane.dims) - 1]
         is_amid = len(found) and reach < np.ptp(plane.flat, axis=0).max() / 2
-        plane.frame(np.vstack([plane.flat, centre + around * (reach if is_amid else 0)]))
-        if zoom and len(plane.flat) > _MOST_UNZOOMED:
+        circle = centre + around * (reach if is_amid else 0)
+        plane.frame(np.vstack([plane.flat, circle]))
+        if zoom and _MOST_UNZOOMED < len(plane.flat) <= _MOST_WHOLE_SEARCH and not labels:
+            # The labels need room. A square keeps some of the pruned cells in view too.
+            seen = np.vstack([self._places([step.index for _, step in self.measures]), circle])
+            middle, half = (seen.min(0) + seen.max(0)) / 2, 0.55 * np.ptp(seen, axis=0).max()
+            plane.frame(np.clip(middle + around * half, plane.low, plane.high))
+        elif zoom and len(plane.flat) > _MOST_WHOLE_SEARCH:
             gaps = np.abs(plane.flat - centre).max(axis=1)
             wanted = min(max(_POINTS_IN_ZOOM, 8 * plane.tree.leaf_size), len(gaps) - 1)
             half = max(np.partition(gaps, wanted)[wanted], 1.5 * reach)
@@ -177,7 +205,7 @@ class _Scene:
                 plane.frame(np.clip(centre + around * half, plane.low, plane.high))
 
     def _cells(self) -> list[tuple[int, bool, Array]]:
-        """For each cell that is seen: the step that settles it, if it is pruned, its corners."""
+        """Each visible cell as (the step that visits or prunes it, is pruned, its corners)."""
         cells = []
         for number, step in enumerate(self.steps):
             node = step.node
@@ -188,7 +216,7 @@ class _Scene:
             else:
                 is_left = (self.explanation.x[node.axis] < node.cut) == (step.kind == "descend")
                 if step.kind != "prune" and (node.left if is_left else node.right):
-                    continue  # later steps settle its parts
+                    continue  # the child's own steps will colour its cells
                 low, high = node.region
                 (high if is_left else low)[node.axis] = node.cut
             if seen := self.plane.cell(low, high):
@@ -197,13 +225,13 @@ class _Scene:
                 cells.append((number, step.kind == "prune", corners))
         return cells
 
-    def _draw_backdrop(self) -> None:
+    def _draw_backdrop(self, labels: bool | None) -> None:
         plane, ax = self.plane, self.ax
         rows = plane.visible()
         self.dot = dot_area(len(rows))
         plane.draw_cuts(ax, color=_CUTS)
         plane.draw_points(ax, rows, _UNMEASURED)
-        plane.draw_labels(ax, rows)
+        plane.draw_labels(ax, self._to_label(rows, labels), rows, self._marks())
         style.dots(ax, self.centre, s=190, marker="*", c=style.INK, ec="white", lw=0.6, zorder=7)
         plane.draw_axes(ax)
         circles = [
@@ -223,6 +251,28 @@ class _Scene:
             ],
         )
 
+    def _marks(self) -> Array:
+        """Places that labels should leave clear: the query, and its circle if it has one."""
+        bound = self.steps[-1].bound if self.steps else math.inf
+        if bound == math.inf or self.circle.distances is None:
+            return self.centre
+        rim = self.circle.outline(bound)[::15]
+        return np.vstack([self.centre, rim, (rim[::2] + self.centre) / 2])
+
+    def _to_label(self, drawn: Array, labels: bool | None) -> Array:
+        """Which rows of the plane get a label: the measured ones first, each from the nearest."""
+        plane = self.plane
+        is_measured = np.isin(plane.indices, np.array([step.index for _, step in self.measures]))
+        measured = np.flatnonzero(is_measured & plane.is_in_window())
+        if outside := len(self.measures) - len(measured):
+            plane.notes.append(f"{outside:,} of the measured points out of view")
+        if labels is None:
+            groups = [measured] if len(plane.flat) > _MOST_ALL_LABELLED else [drawn]
+        else:
+            groups = [measured, drawn[~is_measured[drawn]]] if labels else [drawn[:0]]
+        gaps = np.hypot(*(plane.flat - self.centre).T)
+        return np.concatenate([rows[np.argsort(gaps[rows], kind="stable")] for rows in groups])
+
     def _draw_cells(self, done: int) -> None:
         for name, color in (("visited", _VISITED), ("pruned", _PRUNED)):
             corners = [
@@ -241,12 +291,12 @@ class _Scene:
         self.ax.fill(*outline, color=_BOUND, alpha=0.1, linewidth=0, zorder=1.5)
         self.ax.plot(*outline, color=_BOUND, linewidth=1.8, zorder=5, gid="bound")
         spaced = np.linspace(len(bounds) - 1, 1, min(len(bounds) - 1, _EARLIER_CIRCLES))
-        for rank in spaced.round().astype(int):
-            earlier = self.circle.outline(bounds[rank]).T
+        for number in spaced.round().astype(int):
+            earlier = self.circle.outline(bounds[number]).T
             self.ax.plot(*earlier, "--", color=_BOUND, linewidth=0.8, alpha=0.55, zorder=5)
 
     def _draw_measured(self, steps: list[Step]) -> None:
-        ranked = sorted(steps, key=lambda step: (step.distance, step.index))
+        ranked = sorted(steps, key=rank)
         places = self._places([step.index for step in ranked])
         nearest, others = places[: self.k], places[self.k :]
         spokes = [(self.centre, place) for place in nearest]
@@ -258,7 +308,7 @@ class _Scene:
         style.dots(self.ax, nearest, s=size, c=_BOUND, ec="white", lw=0.5, zorder=6, gid="nearest")
 
     def _draw_current(self, step: Step) -> None:
-        """Point at what a step looks at: a point, or a plane."""
+        """Highlight the point or the plane that a step is about."""
         if step.kind == "measure":
             place = self._places([step.index])[0]
             self.ax.plot(*np.c_[self.centre, place], ":", color=style.INK, zorder=6)
@@ -270,7 +320,7 @@ class _Scene:
 class _Circle:
     """The places at one distance from the query, whatever shape the metric gives them.
 
-    The metric is sampled along rays, on which it never shrinks. For a norm that is exact.
+    Distances are sampled along rays from the query, and interpolated. For a norm that is exact.
     """
 
     def __init__(self, plane: Plane, centre: Array) -> None:
@@ -280,7 +330,7 @@ class _Circle:
         self.lengths = np.append(0, np.geomspace(1e-4, 1, 60) * reach)
         metric, x = plane.tree.metric, plane.through
         samples = (plane.lift(centre + ray * self.lengths[:, None]) for ray in self.rays)
-        self.distances: Array | None = None  # a bare function may mean nothing between points
+        self.distances: Array | None = None  # a plain function may fail away from the points
         if isinstance(metric, Function):
             self.distances = np.array([[metric(x, point) for point in ray] for ray in samples])
         elif isinstance(metric, Metric):

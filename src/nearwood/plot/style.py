@@ -15,12 +15,13 @@ from matplotlib.lines import Line2D
 
 from .._base.types import Array
 from .._learn import voting
-from ..nodes import Node, format_value
+from ..metrics import Spherical
+from ..nodes import Node, axis_name, format_value
 from ..tree import KDTree
 
 INK, MUTED, PLAIN = "#22303c", "#8794a1", "#2a6f97"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$a$" is not a formula
-LABEL_WIDTH = 24
+LABEL_WIDTH, TITLE_WIDTH = 24, 68  # characters
 
 _CLASS_COLORS = to_rgba_array(
     [
@@ -41,7 +42,7 @@ def root_of(tree: KDTree) -> Node | None:
 
 
 def digits_for(points: Array) -> int:
-    """Significant digits that tell these points apart, also far from the origin."""
+    """How many significant digits tell these points apart, even far from the origin."""
     size, span = np.abs(points).max(axis=0, initial=0), np.ptp(points, axis=0)
     ratio = np.divide(size, span, out=np.ones(len(span)), where=span > 0).max()
     whole_digits = min(len(str(int(size.max()))), 7)
@@ -54,6 +55,24 @@ def points(count: int) -> str:
 
 def headline(tree: KDTree) -> str:
     return f"{points(len(tree))}, {tree.split} splits"
+
+
+def hints(tree: KDTree) -> list[str]:
+    """A note for whoever wonders why a small default tree has no cuts."""
+    is_one_leaf = tree.split == "midpoint" and 1 < len(tree) <= tree.leaf_size
+    return ['all in one leaf; split="cycle" gives each point a node'] if is_one_leaf else []
+
+
+def axis_title(tree: KDTree, axis: int) -> str:
+    """An axis's number, with its letter if it has one."""
+    number, name = f"axis {axis}", axis_name(axis, tree.dimensions, None)
+    is_map = isinstance(tree.metric, Spherical)
+    return number if name == number or tree.columns or is_map else f"{number} ({name})"
+
+
+def check_labels(labels: bool | None) -> None:
+    if labels is not None and not isinstance(labels, bool | np.bool_):
+        raise TypeError(f"labels must be True, False or None, not {labels!r:.60}")
 
 
 def title(ax: Axes, text: str) -> None:
@@ -111,7 +130,7 @@ class Palette:
         return self.of_values(self._values[indices])
 
     def draw_key(self, ax: Axes, notes: list[str]) -> None:
-        """A colour bar or a legend; or one more note, if there are more classes than colours."""
+        """Draw a colour bar or a legend. If classes outnumber colours, add a note instead."""
         if self._scale is not None:
             ax.figure.colorbar(self._scale, ax=ax, label="value", shrink=0.8)
         elif len(self._codes) > len(_CLASS_COLORS):
