@@ -42,7 +42,8 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
     Parameters
     ----------
     points : array-like or data frame of shape (n, d)
-        Finite real numbers. They are copied; float32 stays float32.
+        Finite real numbers; `n` may be 0. They are copied. float32 points are stored as float32,
+        but queries are never rounded to it.
     values : sequence of length n, optional
         A label or a payload for each point.
     metric : str, Minkowski, Mahalanobis, Monotone or callable, optional
@@ -54,11 +55,16 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
         The lengths of a periodic box; `inf` for an axis that does not wrap round. A point counts
         once, at the distance of its nearest image.
     split : {"midpoint", "cycle", "variance"}
-        The tuned tree, or a textbook one with a median point in each node.
+        "midpoint" is the quickest. The others build a textbook tree, with a median point in each
+        node. "cycle" takes the axes in turn. "variance" takes the axis whose variance, computed
+        in float64, is greatest, and in a tie the lowest such axis.
     leaf_size : int, optional
         The most points in a leaf: by default 32, and 1 in a textbook tree.
     in_place : bool
-        Keep the points in the caller's array, whose rows are reordered together with `values`.
+        Save memory by keeping the points in your array, which must be writable float64 or float32.
+        Its rows and those of `values` are reordered together, and indices refer to the new order.
+        Searches are slower, and the first change to the tree copies the points. The metric must
+        be an unweighted p-norm or a function, with no `period`.
     workers : int, optional
         Threads for the build, and the default for queries. `None` is every core that the process
         may use, or `NUMBA_NUM_THREADS`; -1 is every core.
@@ -267,7 +273,13 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
         Returns
         -------
         Explanation
-            Print it to read it.
+            Print it to read it. A tree with `split="cycle"` gives the steps that textbooks show.
+
+        Raises
+        ------
+        ValueError
+            If the search takes more than about 200,000 steps. Also for a periodic, cosine,
+            geographic, sky, weighted or Mahalanobis tree, where flat planes would mislead.
 
         Examples
         --------
@@ -289,7 +301,8 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
         points : array-like of shape (d,) or (m, d)
             One point or a batch.
         values : optional
-            The point's value, or one for each point. Needed exactly if the tree has values.
+            The point's value, or one for each point. A tree that has values needs them, and a
+            tree without values refuses them.
 
         Returns
         -------

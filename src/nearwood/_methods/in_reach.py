@@ -167,7 +167,9 @@ class InReach(Holder):
         ----------
         low, high : array-like of shape (d,) or (..., d)
             The corners, which may be infinite. On a longitude, a right ascension or a periodic
-            axis, `low > high` wraps round, and an infinite bound stands for the axis's end.
+            axis, `low > high` wraps round, and an infinite bound stands for the axis's end: ±180,
+            or 0 and 360, or 0 and the period. On such an axis a point counts if any of its images
+            is in the box, without rounding. So a point on the seam is at both ends.
         workers : int, optional
             Threads, if not the tree's own setting.
 
