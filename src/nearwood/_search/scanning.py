@@ -28,6 +28,21 @@ _MOST_PER_GROUP = 512
 _PRODUCTS_PER_CALL = 2 * 10**10
 
 
+def serves(metric: Any) -> bool:
+    return type(metric) in (distances.Euclidean, distances.HalfChord) and metric.period is None
+
+
+def even_work(segment: Segment, stored: int, count: int, k: int) -> int:
+    """The blocks and fans that take as long as one of `count` queries' scan of `stored` points."""
+    axes, blocks = segment.static.axis_count, stored / BLOCK
+    # In cycles, as measured; only their proportions matter.
+    scan_cost = blocks * scan.CYCLES_PER_AXIS * (axes + 18) * (1 + 2 / count)
+    scan_cost += 1000 + 30 * axes + k * (200 + 2 * axes) if k else 0
+    is_cached = segment.tree.points.coords.nbytes < _CACHED_BYTES
+    step_cost = ((6 * scan.CYCLES_PER_AXIS + 2) * axes + 35) * (1 if is_cached else 1.4)
+    return int(scan_cost / step_cost)
+
+
 def is_quicker(
     segment: Segment,
     metric: Any,
@@ -43,9 +58,7 @@ def is_quicker(
     all the points within the batch's radii.
     """
     axes, stored = batch.queries.shape[1], segment.static.count
-    if type(metric) not in (distances.Euclidean, distances.HalfChord) or metric.period is not None:
-        return False
-    if count * stored * axes < FEWEST_PRODUCTS or 2 * k > segment.size:
+    if not serves(metric) or count * stored * axes < FEWEST_PRODUCTS or 2 * k > segment.size:
         return False
     kind = k, float(batch.radii[0])
     last_kind, verdict, uses = segment.remembered.get(is_quicker, (None, False, 0))
@@ -63,13 +76,7 @@ def _wins_trial(
     count: int,
     k: int,
 ) -> bool:
-    axes, blocks = batch.queries.shape[1], segment.static.count / BLOCK
-    # In cycles, as measured; only their proportions matter.
-    scan_cost = blocks * scan.CYCLES_PER_AXIS * (axes + 18) * (1 + 2 / count)
-    scan_cost += 1000 + 30 * axes + k * (200 + 2 * axes) if k else 0
-    is_cached = segment.tree.points.coords.nbytes < _CACHED_BYTES
-    step_cost = ((6 * scan.CYCLES_PER_AXIS + 2) * axes + 35) * (1 if is_cached else 1.4)
-    even = int(scan_cost / step_cost)  # in blocks and fans
+    even = even_work(segment, segment.static.count, count, k)
     trials, work = min(1 + count // 4, 4 + count // 128, 16), 0
     counts = np.zeros(0 if k else count, np.int64)  # a trial must not add to the real ones
     collect = collect if k else lambda room, _: room.counter(counts)
