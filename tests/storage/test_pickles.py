@@ -15,7 +15,9 @@ import oracle
 import pandas as pd
 import pytest
 import released
+import sklearn.neighbors
 from released import FOLDER, X
+from sklearn import base
 
 import nearwood
 from nearwood import KDTree, neighbors, spatial
@@ -83,6 +85,20 @@ def test_old_subclasses_and_settings_survive():
     assert type(kept("scipy-subclass")) is released.Named
     assert kept("metrics")[4] == nearwood.Minkowski(3)
     assert vars(kept("scipy-KDTree-used")).keys() == {*vars(kept("scipy-KDTree")), "mins"}
+
+
+@pytest.mark.parametrize("name", [name for name in ANSWERS if hasattr(neighbors, name)])
+def test_an_old_estimator_is_whole(name):
+    old, points = kept(name), released.cloud(30)
+    new = base.clone(old).fit(points, np.arange(30) % 3)
+    assert isinstance(old, getattr(sklearn.neighbors, name))
+    assert (repr(old), old.get_params()) == (repr(new), new.get_params())
+    np.testing.assert_array_equal(old._fit_X, points)
+    for method in ("predict_proba", "get_feature_names_out"):
+        if hasattr(new, method):
+            given = [X] if method == "predict_proba" else []
+            np.testing.assert_array_equal(*(getattr(each, method)(*given) for each in (old, new)))
+    assert_answers(old.fit(points, np.arange(30) % 3), name)
 
 
 def test_an_old_tree_still_takes_its_angles_for_lengths():

@@ -1,48 +1,45 @@
-"""What the estimators share: fitting a search, and asking it in scikit-learn's terms."""
+"""What the estimators put in place of their namesakes' fitting and searching.
+
+Each estimator lists these mixins before its namesake in scikit-learn. From that it inherits its
+parameters and their checks, its tags, and every method that is written in terms of these.
+"""
 
 import itertools
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
 from scipy.sparse import csr_array, csr_matrix, issparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator, MultiOutputMixin
+from sklearn.base import BaseEstimator
+from sklearn.neighbors import BallTree, KDTree
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._base import inputs, pickles
 from .._base.types import Array
 from .._internal import without_own
-from .._learn import voting
 from ..results import Matches, Neighbors
-from . import parameters, search
+from . import search
+from .metric_names import effective_metric
+
+if TYPE_CHECKING:  # a mixin uses what its later bases define, and those are untyped
+    Mixin = BaseEstimator
+else:
+    Mixin = object
 
 
-class Searcher(MultiOutputMixin, BaseEstimator):
+class Searcher(Mixin):
     """An estimator that stores its training points in a search."""
 
-    def __init__(
-        self,
-        algorithm: str,
-        leaf_size: int,
-        metric: Any,
-        p: float | None,
-        metric_params: dict[str, Any] | None,
-        n_jobs: int | None,
-    ) -> None:
-        self.algorithm, self.leaf_size, self.n_jobs = algorithm, leaf_size, n_jobs
-        self.metric, self.p, self.metric_params = metric, p, metric_params
+    # scikit-learn reads these and `_fit_X` from an estimator that it is given in place of points.
+    _fit_method, _tree = "brute", None
+
+    @property
+    def _fit_X(self) -> Any:
+        return self._search.stored()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_search")
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        accepted = tags.input_tags
-        accepted.sparse = True
-        accepted.pairwise = accepted.positive_only = self.metric == "precomputed"
-        accepted.allow_nan = self.metric == "nan_euclidean"
-        return tags
 
     def __getstate__(self) -> pickles.State:
         ours = {"search": vars(self._search)} if self.__sklearn_is_fitted__() else {}
@@ -54,16 +51,33 @@ class Searcher(MultiOutputMixin, BaseEstimator):
         if ours is not None and "search" in ours:
             self._search: search.Search = search.from_state(ours["search"])
 
-    def _training_data(self, *data: Any, **options: Any) -> Any:
-        """Validate X, or X and y. The estimator counts as unfitted from here until `_store`."""
-        parameters.check(self)
-        self.__dict__.pop("_search", None)
-        return self._validated(*data, **options)
+    def _fit(self, X: Any, y: Any = None) -> Self:
+        """What `fit` calls in scikit-learn's estimators that take no targets."""
+        made, X = self._start_fit(X)
+        self._store(self._validated(X), made)
+        return self
 
-    def _store(self, X: Any) -> None:
-        metric = search.effective_metric(self.metric, self.p, self.metric_params)
-        self._search = search.build(
-            X, *metric, self._workers(), algorithm=self.algorithm, leaf_size=self.leaf_size
+    def _start_fit(self, X: Any) -> tuple[search.Search | None, Any]:
+        """The search of a tree or a fitted estimator that stands in for `X`, and the points.
+
+        The estimator counts as unfitted from here until `_store`.
+        """
+        made = getattr(X, "_search", None)
+        if made is None and isinstance(X, KDTree | BallTree | BaseEstimator):
+            name, params = effective_metric(self.metric, self.p, self.metric_params)
+            made = search.ForeignSearch(X, metric=name, metric_params=params, p=None)
+        self.__dict__.pop("_search", None)
+        return (made, made.stored()) if isinstance(made, search.Search) else (None, X)
+
+    def _store(self, X: Any, made: search.Search | None) -> None:
+        metric = effective_metric(self.metric, self.p, self.metric_params)
+        self._search = made or search.build(
+            X,
+            *metric,
+            self._workers(),
+            algorithm=self.algorithm,
+            leaf_size=self.leaf_size,
+            n_neighbors=getattr(self, "n_neighbors", None),
         )
         self.effective_metric_, self.effective_metric_params_ = metric
         self.n_samples_fit_: int = X.shape[0]
@@ -85,16 +99,9 @@ class Searcher(MultiOutputMixin, BaseEstimator):
     def _workers(self) -> int:
         return effective_n_jobs(self.n_jobs)
 
-    def _graph(self, offsets: Array, indices: Array, distances: Array | None) -> Any:
-        kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
-        entries = np.ones(len(indices)) if distances is None else distances
-        return kind((entries, indices, offsets), shape=(len(offsets) - 1, self.n_samples_fit_))
-
 
 class KSearcher(Searcher):
     """An estimator that finds a number of neighbours."""
-
-    n_neighbors: int
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -123,47 +130,19 @@ class KSearcher(Searcher):
         distances, indices = self._nearest(self._queries(X), n_neighbors)
         return (distances, indices) if return_distance else indices
 
-    def kneighbors_graph(
-        self, X: Any = None, n_neighbors: int | None = None, mode: str = "connectivity"
-    ) -> Any:
-        """`kneighbors` as a sparse matrix.
-
-        Parameters
-        ----------
-        X, n_neighbors
-            As for `kneighbors`.
-        mode : {"connectivity", "distance"}
-            Whether the entries are ones or distances.
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit)
-
-        Examples
-        --------
-        >>> from nearwood.neighbors import NearestNeighbors
-        >>> NearestNeighbors().fit([[0], [1], [5]]).kneighbors_graph([[4]], 2).toarray()
-        array([[0., 1., 1.]])
-        """
-        has_distances = inputs.choice(mode, "mode", parameters.MODES) == "distance"
-        distances, indices = self.kneighbors(X, n_neighbors)
-        offsets = voting.regular_offsets(*indices.shape)
-        return self._graph(offsets, indices.ravel(), distances.ravel() if has_distances else None)
-
     def _nearest(self, X: Any, k: int | None = None) -> Neighbors:
         k = inputs.positive_integer(self.n_neighbors if k is None else k, "n_neighbors")
         if k + (X is None) > self.n_samples_fit_:
             raise ValueError(
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, "
-                f"but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}"
+                f"but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
+                f"n_samples = {self.n_samples_fit_ if X is None else X.shape[0]}"
             )
         return self._search.nearest(X, k, self._workers())
 
 
 class RadiusSearcher(Searcher):
     """An estimator that finds the neighbours within a distance."""
-
-    radius: float
 
     def radius_neighbors(
         self,
@@ -195,8 +174,7 @@ class RadiusSearcher(Searcher):
         >>> NearestNeighbors().fit([[0], [1], [5]]).radius_neighbors([[4]], 2)
         (array([array([1.])], dtype=object), array([array([2])], dtype=object))
         """
-        if sort_results and not return_distance:
-            raise ValueError("sort_results=True needs return_distance=True")
+        check_sorting(sort_results, return_distance)
         found = self._within(self._queries(X), radius, sort_results, return_distance)
         indices = ragged(found.indices, found.offsets)
         return (ragged(found.distances, found.offsets), indices) if return_distance else indices
@@ -227,10 +205,15 @@ class RadiusSearcher(Searcher):
         >>> NearestNeighbors().fit([[0], [1], [5]]).radius_neighbors_graph([[4]], 3).toarray()
         array([[0., 1., 1.]])
         """
-        has_distances = inputs.choice(mode, "mode", parameters.MODES) == "distance"
-        sort = sort_results and has_distances
-        found = self._within(self._queries(X), radius, sort, has_distances)
-        return self._graph(found.offsets, found.indices, found.distances)
+        if mode not in ("connectivity", "distance"):
+            return super().radius_neighbors_graph(X, radius, mode)  # which names the mistake
+        has_distances = mode == "distance"
+        found = self._within(
+            self._queries(X), radius, sort_results and has_distances, has_distances
+        )
+        entries = found.distances if has_distances else np.ones(len(found.indices))
+        kind = csr_array if get_config().get("sparse_interface") == "sparray" else csr_matrix
+        return kind((entries, found.indices, found.offsets), (len(found), self.n_samples_fit_))
 
     def _within(self, X: Any, radius: Any, sort: bool, has_distances: bool) -> Matches:
         radius = self.radius if radius is None else radius
@@ -238,6 +221,11 @@ class RadiusSearcher(Searcher):
         queries = self._stored() if X is None else X
         found = self._search.within(queries, radius, self._workers(), sort, has_distances)
         return without_own(found, np.arange(len(found))) if X is None else found
+
+
+def check_sorting(sort_results: Any, return_distance: Any) -> None:
+    if sort_results and not return_distance:
+        raise ValueError("return_distance must be True if sort_results is True")
 
 
 def ragged(flat: Array, offsets: Array) -> Array:

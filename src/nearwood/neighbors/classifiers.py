@@ -1,28 +1,37 @@
 """Classifying by the neighbours' vote."""
 
 import warnings
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
+import sklearn.neighbors
 from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.multiclass import type_of_target
 
-from .._base import inputs, memory
+from .._base import memory
 from .._base.pickles import exported_by
 from .._base.types import Array
 from .._learn import voting
 from .._learn.ballots import Ballots, with_extra
-from .predictors import KPredictor, Predictor, RadiusPredictor, Weights
+from . import class_weights
+from .predictors import KPredictor, Predictor, RadiusPredictor
+
+Weights = str | Callable[[Any], Any] | None
 
 
-class Classifier(ClassifierMixin, Predictor):
+class Classifier(Predictor):
     """A predictor of labels. Each column of `y` is an output, with a vote of its own."""
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
+    # A model that release 0.1.0 pickled has neither.
+    class_weight: Any = None
+    _class_weights: list[Array] | None = None
+
+    @property
+    def _y(self) -> Array:
+        """Each row's class number, under the name that code written for scikit-learn's reads."""
+        columns = [codes for _, codes in self._outputs]
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Store the training set.
@@ -44,15 +53,16 @@ class Classifier(ClassifierMixin, Predictor):
         >>> KNeighborsClassifier(1).fit([[0], [9]], ["b", "a"]).classes_
         array(['a', 'b'], dtype='<U1')
         """
-        X, y = self._training_set(X, y, sample_weight)
+        X, y, made = self._training_set(X, y, sample_weight)
         if y.shape[1:] == (1,):
             message = "A column-vector y was passed when a 1d array was expected; use y.ravel()"
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         self._outputs = [_encode(column) for column in y.reshape(len(y), -1).T]
         self.outputs_2d_ = len(self._outputs) > 1
         self.classes_ = self._one_or_all([classes for classes, _ in self._outputs])
+        self._class_weights = class_weights.of(self.class_weight, self._outputs, self._copies)
         self._choose_outlier_labels()
-        self._store(X)
+        self._store(X, made)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -75,11 +85,12 @@ class Classifier(ClassifierMixin, Predictor):
         ballots, is_outlier = self._poll(X)
         columns = []
         for output, (classes, codes) in enumerate(self._outputs):
+            votes = codes.take(ballots.indices)
             winners = voting.vote(
                 ballots.offsets,
-                codes.take(ballots.indices),
+                votes,
                 len(classes),
-                ballots.weights,
+                self._vote_weights(output, ballots, votes),
                 ties_to_lowest=True,
                 workers=self._workers(),
             )
@@ -111,18 +122,20 @@ class Classifier(ClassifierMixin, Predictor):
             what = f"probabilities of {len(classes):,} classes for {len(is_outlier):,} rows"
             memory.require(8 * len(classes) * len(is_outlier), what, "ask in smaller batches")
             votes = codes.take(ballots.indices)
-            tables.append(voting.shares(ballots.offsets, votes, len(classes), ballots.weights))
+            weights = self._vote_weights(output, ballots, votes)
+            tables.append(voting.shares(ballots.offsets, votes, len(classes), weights))
             if is_outlier.any():
-                label = self._outlier_label(output, is_outlier)
-                tables[-1][is_outlier] = is_label = classes == label
-                if not is_label.any():
-                    message = f"Outlier label {label[0]} is not in training classes"
-                    warnings.warn(f"{message}, so outliers get probabilities of 0", stacklevel=2)
+                tables[-1][is_outlier] = classes == self._outlier_label(output, is_outlier)
         return self._one_or_all(tables)
 
     def _poll(self, X: Any) -> tuple[Ballots, Array]:
         ballots = self._ballots(X)
         return ballots, ballots.offsets[1:] == ballots.offsets[:-1]
+
+    def _vote_weights(self, output: int, ballots: Ballots, votes: Array) -> Array | None:
+        if self._class_weights is None:
+            return ballots.weights
+        return class_weights.applied(self._class_weights[output].take(votes), ballots)
 
     def _one_or_all(self, by_output: list[Array]) -> Any:
         return by_output if self.outputs_2d_ else by_output[0]
@@ -132,12 +145,15 @@ class Classifier(ClassifierMixin, Predictor):
 
     def _outlier_label(self, output: int, is_outlier: Array) -> Array:
         """The label for a query with no votes, as an array of one."""
-        problem = "gets zero weights for all its neighbours from the function `weights`"
-        raise inputs.BadRowError("X", int(is_outlier.argmax()), problem)
+        raise ValueError(  # in scikit-learn's words, which programs match
+            "All neighbors of some sample is getting zero weights. Please modify 'weights' to "
+            "avoid this case if you are using a user-defined function. The first is row "
+            f"{is_outlier.argmax()} of X."
+        )
 
 
 @exported_by("nearwood.neighbors")
-class KNeighborsClassifier(Classifier, KPredictor):
+class KNeighborsClassifier(Classifier, KPredictor, sklearn.neighbors.KNeighborsClassifier):
     """Classify by the vote of the k nearest training rows.
 
     Parameters
@@ -146,6 +162,9 @@ class KNeighborsClassifier(Classifier, KPredictor):
     weights : {"uniform", "distance"}, callable or None
         With "distance" a vote counts 1 / distance, and neighbours at distance 0 share all the
         weight. A function maps an array of distances to weights of the same shape.
+    class_weight : "balanced", dict, a list of dicts for several outputs, or None
+        What the votes for each class are multiplied by; the neighbours stay the same. A class that
+        the dict leaves out has 1. With "balanced", all classes have the same total weight.
     algorithm, leaf_size, p, metric, metric_params, n_jobs
         See `NearestNeighbors`.
 
@@ -161,9 +180,36 @@ class KNeighborsClassifier(Classifier, KPredictor):
     array(['a'], dtype='<U1')
     """
 
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: Weights = "uniform",
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = 2,
+        metric: Any = "minkowski",
+        metric_params: dict[str, Any] | None = None,
+        n_jobs: int | None = None,
+        class_weight: Any = None,
+    ) -> None:
+        super().__init__(
+            n_neighbors,
+            weights=weights,
+            algorithm=algorithm,
+            leaf_size=leaf_size,
+            p=p,
+            metric=metric,
+            metric_params=metric_params,
+            n_jobs=n_jobs,
+        )
+        self.class_weight = class_weight
+
 
 @exported_by("nearwood.neighbors")
-class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
+class RadiusNeighborsClassifier(
+    Classifier, RadiusPredictor, sklearn.neighbors.RadiusNeighborsClassifier
+):
     """Classify by the vote of the training rows within a radius.
 
     Parameters
@@ -173,6 +219,9 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
         As for `KNeighborsClassifier`, but a function gets an object array of arrays.
     outlier_label : label, one label for each output, "most_frequent" or None
         The prediction for a row with no neighbour. With None, such a row is an error.
+        "most_frequent" goes by sample weights, and by `class_weight` if that is a dict.
+    class_weight : "balanced", dict, a list of dicts for several outputs, or None
+        As for `KNeighborsClassifier`.
     algorithm, leaf_size, p, metric, metric_params, n_jobs
         See `NearestNeighbors`.
 
@@ -188,6 +237,11 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
     array([ 7, -1])
     """
 
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **sklearn.neighbors.RadiusNeighborsClassifier._parameter_constraints,  # noqa: SLF001
+        "outlier_label": "no_validation",  # `fit` compares it with the labels
+    }
+
     def __init__(
         self,
         radius: float = 1.0,
@@ -200,6 +254,7 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
         outlier_label: Any = None,
         metric_params: dict[str, Any] | None = None,
         n_jobs: int | None = None,
+        class_weight: Any = None,
     ) -> None:
         super().__init__(
             radius,
@@ -208,18 +263,17 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
             leaf_size=leaf_size,
             p=p,
             metric=metric,
+            outlier_label=outlier_label,
             metric_params=metric_params,
             n_jobs=n_jobs,
         )
-        self.outlier_label = outlier_label
+        self.class_weight = class_weight
 
     def _choose_outlier_labels(self) -> None:
         given, outputs = self.outlier_label, self._outputs
         self.outlier_label_: list[Any] | None = None
         if isinstance(given, str) and given == "most_frequent":
-            self.outlier_label_ = [
-                classes[np.bincount(codes, self._copies).argmax()] for classes, codes in outputs
-            ]
+            self.outlier_label_ = [self._most_frequent(output) for output in range(len(outputs))]
         elif given is not None:
             labels = [given] * len(outputs) if np.isscalar(given) else list(given)
             if len(labels) != len(outputs):
@@ -234,6 +288,14 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
                     raise TypeError(f"outlier_label must be {kind} as in y, not {label!r:.60}")
             self.outlier_label_ = labels
 
+    def _most_frequent(self, output: int) -> Any:
+        """The winner if every row votes. Balanced classes would all tie, so then rows count."""
+        classes, codes = self._outputs[output]
+        totals = np.bincount(codes, self._copies)
+        if self._class_weights is not None and self.class_weight != "balanced":
+            totals = totals * self._class_weights[output]
+        return classes[totals.argmax()]
+
     def _outlier_label(self, output: int, is_outlier: Array) -> Array:
         if self.outlier_label_ is None:
             raise ValueError(
@@ -241,7 +303,11 @@ class RadiusNeighborsClassifier(Classifier, RadiusPredictor):
                 f"{is_outlier.argmax()}; use a larger radius, or give them a class with "
                 "outlier_label"
             )
-        return np.array([self.outlier_label_[output]])
+        label = np.array([self.outlier_label_[output]])
+        if not (self._outputs[output][0] == label).any():
+            message = f"Outlier label {label[0]} is not in training classes"
+            warnings.warn(f"{message}, so outliers get probabilities of 0", stacklevel=3)
+        return label
 
 
 def _encode(labels: Array) -> tuple[Array, Array]:

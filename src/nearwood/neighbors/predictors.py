@@ -18,8 +18,8 @@ from .._learn import voting
 from .._learn.ballots import Ballots
 from ..results import Matches, offsets_of
 from .base import KSearcher, RadiusSearcher, Searcher, ragged
-
-Weights = str | Callable[[Any], Any] | None
+from .sample_weights import as_copies
+from .search import Search
 
 _ROUNDING = 1e-9  # the share by which a sum of sample weights may fall short of k
 
@@ -27,16 +27,21 @@ _ROUNDING = 1e-9  # the share by which a sum of sample weights may fall short of
 class Predictor(Searcher):
     """An estimator that predicts from its neighbours' targets."""
 
-    weights: Weights
-
     def _training_set(
         self, X: Any, y: Any, sample_weight: Any, **options: Any
-    ) -> tuple[Any, Array]:
-        X, y = self._training_data(X, y, multi_output=True, **options)
+    ) -> tuple[Any, Array, Search | None]:
+        """Validated X and y, and the search that `X` came with, if any."""
+        self._validate_params()
+        made, X = self._start_fit(X)
+        X, y = self._validated(X, y, multi_output=True, **options)
         if issparse(y):
             raise TypeError("y must be dense, not a sparse matrix; use y.toarray()")
-        self._copies = None if sample_weight is None else _as_copies(sample_weight, len(y))
-        return X, y
+        self._copies = None if sample_weight is None else as_copies(sample_weight, len(y))
+        self._check_copies()
+        return X, y, made
+
+    def _check_copies(self) -> None:
+        """Warn of sample weights that were hardly meant as copies."""
 
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
         """The neighbours that count, and how many copies of each if there are sample weights."""
@@ -69,33 +74,14 @@ class Predictor(Searcher):
 class KPredictor(Predictor, KSearcher):
     """A predictor that asks the `n_neighbors` nearest rows."""
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors, self.weights = n_neighbors, weights
-
-    def _training_set(
-        self, X: Any, y: Any, sample_weight: Any, **options: Any
-    ) -> tuple[Any, Array]:
-        X, y = super()._training_set(X, y, sample_weight, **options)
+    def _check_copies(self) -> None:
         copies, k = self._copies, self.n_neighbors or 1
         if copies is not None and 1 < k <= np.median(copies[copies > 0]):
             warnings.warn(
                 f"sample_weight counts copies, and most rows have n_neighbors = {k} or more, so "
                 "the nearest decides alone; if they are not counts, divide them by their mean",
-                stacklevel=3,
+                stacklevel=4,
             )
-        return X, y
 
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
         if self._copies is None:
@@ -155,21 +141,6 @@ class KPredictor(Predictor, KSearcher):
 class RadiusPredictor(Predictor, RadiusSearcher):
     """A predictor that asks the rows within `radius`."""
 
-    def __init__(
-        self,
-        radius: float = 1.0,
-        *,
-        weights: Weights = "uniform",
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = 2,
-        metric: Any = "minkowski",
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.radius, self.weights = radius, weights
-
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
         found = self._within(X, None, False, self.weights not in ("uniform", None))
         if self._copies is None:
@@ -182,19 +153,3 @@ class RadiusPredictor(Predictor, RadiusSearcher):
         if [np.shape(part) for part in lists] != [(count,) for count in found.counts.tolist()]:
             raise ValueError("weights: the function must return one weight for each distance")
         return np.concatenate(list(lists)).astype(np.float64, copy=False)
-
-
-def _as_copies(sample_weight: Any, count: int) -> Array:
-    """How many copies each row stands for: at least one on average, among those that count.
-
-    Otherwise weights that were scaled to add up to 1 would make every row everyone's neighbour.
-    """
-    given = inputs.reals(sample_weight, "sample_weight").astype(np.float64)
-    if given.shape not in ((), (count,)):
-        raise ValueError(f"sample_weight must have the shape ({count},), not {given.shape}")
-    copies = np.broadcast_to(given, count)
-    is_bad = ~np.isfinite(copies) | (copies < 0)
-    inputs.refuse_rows(is_bad, "sample_weight", "is negative, NaN or infinite")
-    if not copies.any():
-        raise ValueError("sample_weight is zero for every row")
-    return copies / min(1.0, copies[copies > 0].mean())

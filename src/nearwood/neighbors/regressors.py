@@ -4,7 +4,7 @@ import warnings
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+import sklearn.neighbors
 
 from .._base import inputs
 from .._base.pickles import exported_by
@@ -13,8 +13,15 @@ from .._learn import voting
 from .predictors import KPredictor, Predictor, RadiusPredictor
 
 
-class Regressor(RegressorMixin, Predictor):
+class Regressor(Predictor):
     """A predictor of numbers, or of rows of them."""
+
+    _lonely = "no neighbors that count"
+
+    @property
+    def _y(self) -> Array:
+        """The targets, under the name that code written for scikit-learn's class reads."""
+        return self._targets
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Store the training set.
@@ -36,12 +43,12 @@ class Regressor(RegressorMixin, Predictor):
         >>> KNeighborsRegressor(1).fit([[0], [9]], [3, 7]).n_samples_fit_
         2
         """
-        X, y = self._training_set(X, y, sample_weight, y_numeric=True)
+        X, y, made = self._training_set(X, y, sample_weight, y_numeric=True)
         if y.dtype.kind not in "biuf":
             raise ValueError(f"y must hold numbers to be averaged, not {y.dtype}")
         self._targets = np.array(y, np.float64, order="C")
         inputs.refuse_rows(~np.isfinite(self._targets), "y", "is missing or infinite")
-        self._store(X)
+        self._store(X, made)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -63,13 +70,12 @@ class Regressor(RegressorMixin, Predictor):
         """
         offsets, indices, weights = self._ballots(X)
         if (offsets[1:] == offsets[:-1]).any():
-            message = "One or more samples have no neighbors that count; predicting NaN"
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(f"One or more samples have {self._lonely}; predicting NaN.", stacklevel=2)
         return voting.mean(offsets, self._targets.take(indices, axis=0), weights)
 
 
 @exported_by("nearwood.neighbors")
-class KNeighborsRegressor(Regressor, KPredictor):
+class KNeighborsRegressor(Regressor, KPredictor, sklearn.neighbors.KNeighborsRegressor):
     """Predict the mean target of the k nearest training rows.
 
     Parameters
@@ -89,7 +95,9 @@ class KNeighborsRegressor(Regressor, KPredictor):
 
 
 @exported_by("nearwood.neighbors")
-class RadiusNeighborsRegressor(Regressor, RadiusPredictor):
+class RadiusNeighborsRegressor(
+    Regressor, RadiusPredictor, sklearn.neighbors.RadiusNeighborsRegressor
+):
     """Predict the mean target of the training rows within a radius; NaN if there are none.
 
     Parameters
@@ -105,3 +113,5 @@ class RadiusNeighborsRegressor(Regressor, RadiusPredictor):
     >>> RadiusNeighborsRegressor(2).fit([[0], [1], [9]], [10, 20, 90]).predict([[2]])
     array([15.])
     """
+
+    _lonely = "no neighbors within specified radius"

@@ -4,47 +4,41 @@
 """
 
 import math
-import warnings
-from numbers import Real
 from typing import Any
 
 import numpy as np
-import sklearn.neighbors
 from scipy.sparse import issparse
+from sklearn.neighbors import NearestNeighbors
 
 from .. import metrics
-from .._base import memory
+from .._base import inputs, memory
 from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
-
-_NAMED_POWERS = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
-_TREE_METRICS = {
-    **dict.fromkeys(("euclidean", "l2"), metrics.Minkowski(2.0)),
-    **dict.fromkeys(("manhattan", "cityblock", "l1"), metrics.Minkowski(1.0)),
-    **dict.fromkeys(("chebyshev", "infinity"), metrics.Minkowski(math.inf)),
-    "cosine": metrics.Cosine(),
-    "haversine": metrics.Geographic(radius=1.0, full_turn=2 * math.pi),
-}
+from .metric_names import is_stretched, tree_metric
 
 
 class ForeignSearch:
     """scikit-learn's search, with results in the tree's form."""
 
     def __init__(self, X: Any, **options: Any) -> None:
-        self.points = X
-        self.finder = sklearn.neighbors.NearestNeighbors(**options).fit(X)
+        """`X` may also be one of scikit-learn's trees or fitted estimators."""
+        self.finder = NearestNeighbors(**options).fit(X)
+        points = self.finder._fit_X  # noqa: SLF001
+        self.points = points if issparse(points) else np.asarray(points)
 
     def stored(self) -> Any:
         return self.points
 
     def nearest(self, X: Any, k: int, workers: int, allowed: Array | None = None) -> Neighbors:
         """This search ignores `allowed`: callers give the other rows no weight in any case."""
-        return Neighbors(*self.finder.set_params(n_jobs=workers).kneighbors(X, k))
+        self.finder.n_jobs = workers
+        return Neighbors(*self.finder.kneighbors(X, k))
 
     def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
-        found = self.finder.set_params(n_jobs=workers).radius_neighbors(X, r, distances, sort)
+        self.finder.n_jobs = workers
+        found = self.finder.radius_neighbors(X, r, distances, sort)
         lists = found[1] if distances else found
         return Matches(
             np.concatenate(lists).astype(np.int64, copy=False),
@@ -57,13 +51,24 @@ class ForeignSearch:
 class TreeSearch:
     """The tree's search. It hands sparse queries to scikit-learn."""
 
+    origin: Array | None = None  # what is subtracted from every point and query
+
     def __init__(self, X: Array, metric: metrics.Metric, name: str, params: Any, workers: int):
-        with renumbered(name="X"):
-            self.tree = KDTree(_with_exact_poles(X, name), metric=metric, workers=workers)
         self.name, self.params = name, params
+        if is_stretched(metric):
+            self.origin = _exact_origin(X)
+        with renumbered(name="X"):
+            self.tree = KDTree(self.placed(X), metric=metric, workers=workers)
 
     def stored(self) -> Array:
-        return self.tree.points[self.tree.indices]
+        points = self.tree.points[:]
+        return points if self.origin is None else points + self.origin
+
+    def placed(self, X: Array) -> Array:
+        """Points or queries in the tree's coordinates."""
+        if self.origin is not None:
+            return inputs.reals(X, "X") - self.origin
+        return _with_exact_poles(X) if self.name == "haversine" else X
 
     def nearest(self, X: Any, k: int, workers: int, allowed: Array | None = None) -> Neighbors:
         if X is None:
@@ -92,7 +97,7 @@ class TreeSearch:
         if len(zeros):
             X = X.copy()
             X[zeros] = 1
-        return _with_exact_poles(X, self.name), zeros
+        return self.placed(X), zeros
 
     def _foreign(self) -> ForeignSearch:
         options = {"metric": self.name, "metric_params": self.params, "p": None}
@@ -109,36 +114,27 @@ def from_state(state: dict[str, Any]) -> Search:
     return search
 
 
-def effective_metric(metric: Any, p: Any, given: dict[str, Any] | None) -> tuple[Any, Any]:
-    """The metric and its parameters as scikit-learn reports them: Minkowski's p=2 is Euclidean."""
-    params = dict(given or {})
-    if "p" in params and p is not None:
-        warnings.warn("metric_params has a p, so the parameter p is ignored", SyntaxWarning, 4)
-    if metric != "minkowski":
-        return metric, params
-    p, w = params.pop("p", p), params.pop("w", None)
-    if not isinstance(p, Real):
-        raise ValueError(f"metric='minkowski' needs a number as p, not {p!r:.60}")
-    if w is None and float(p) in _NAMED_POWERS:
-        return _NAMED_POWERS[float(p)], params
-    return metric, {**params, "p": p, "w": w}
-
-
 def build(X: Any, name: Any, params: dict[str, Any], workers: int, **options: Any) -> Search:
     """A search of `X` with an effective metric. `options` are for scikit-learn alone."""
-    metric = _tree_metric(name, params)
-    if metric is not None and not issparse(X) and not len(_zero_vectors(X, name)):
-        return TreeSearch(X, metric, name, params, workers)
+    metric = None if issparse(X) else tree_metric(name, params, X.shape[1])
+    if metric is not None and not len(_zero_vectors(X, name)):
+        is_refused_by_sklearn = options["algorithm"] == "kd_tree" and is_stretched(metric)
+        if not is_refused_by_sklearn:
+            return TreeSearch(X, metric, name, params, workers)
     if name != "precomputed":  # which is too large to keep twice
         X = X.copy()  # scikit-learn would search the caller's array, whatever became of it
     return ForeignSearch(X, metric=name, metric_params=params, p=None, **options)
 
 
-def _tree_metric(name: Any, params: dict[str, Any]) -> metrics.Metric | None:
-    if name == "minkowski" and params.keys() == {"p", "w"}:
-        is_plain = params["w"] is None and params["p"] >= 1
-        return metrics.Minkowski(float(params["p"])) if is_plain else None
-    return _TREE_METRICS.get(name) if isinstance(name, str) and not params else None
+def _exact_origin(X: Array) -> Array | None:
+    """An offset for the columns that lie far from zero, where scaling would round their gaps.
+
+    Floats within a factor of two of each other are subtracted without rounding.
+    """
+    columns = np.ascontiguousarray(inputs.reals(X, "X").T)
+    low, high = columns.min(axis=1).astype(np.float64), columns.max(axis=1)
+    is_far = np.isfinite(low) & np.where(low > 0, high / 2 <= low, low / 2 >= high)
+    return np.where(is_far, low, 0) if is_far.any() else None
 
 
 def _zero_vectors(X: Array, name: str) -> Array:
@@ -164,9 +160,9 @@ def _with_zero_vectors(found: Matches, zeros: Array, r: Any) -> Matches:
     return Matches(indices, distances, offsets_of(counts), size)
 
 
-def _with_exact_poles(X: Array, name: str) -> Array:
+def _with_exact_poles(X: Array) -> Array:
     """In float32 a pole's latitude rounds to a little beyond π/2, which the tree would refuse."""
-    if name != "haversine" or not (is_pole := np.abs(X[:, 0]) == np.float32(math.pi / 2)).any():
+    if not (is_pole := np.abs(X[:, 0]) == np.float32(math.pi / 2)).any():
         return X
     X = X.astype(np.float64)
     X[is_pole, 0] = np.copysign(math.pi / 2, X[is_pole, 0])

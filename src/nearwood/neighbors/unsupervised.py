@@ -1,39 +1,14 @@
 """Neighbours without targets: plain searches, and graphs for the next step of a pipeline."""
 
-from typing import Any, Self
+import sklearn.neighbors
 
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-
+from .._base import pickles
 from .._base.pickles import exported_by
 from .base import KSearcher, RadiusSearcher, Searcher
 
 
-class Unsupervised(Searcher):
-    """An estimator that needs no targets."""
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Store the training rows.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_samples, n_features)
-        y : ignored
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> NearestNeighbors().fit([[0], [1], [5]]).n_samples_fit_
-        3
-        """
-        self._store(self._training_data(X))
-        return self
-
-
 @exported_by("nearwood.neighbors")
-class NearestNeighbors(Unsupervised, KSearcher, RadiusSearcher):
+class NearestNeighbors(KSearcher, RadiusSearcher, sklearn.neighbors.NearestNeighbors):
     """Find the nearest training rows, or those within a radius.
 
     Parameters
@@ -47,12 +22,13 @@ class NearestNeighbors(Unsupervised, KSearcher, RadiusSearcher):
         These two matter only where scikit-learn does the search; the tree tunes itself.
     metric : str or callable
         The tree searches dense data with "minkowski" (p >= 1), "euclidean", "manhattan",
-        "chebyshev", "cosine" and "haversine" (latitude and longitude in radians). Sparse data,
-        "precomputed" and every other metric go to scikit-learn.
+        "chebyshev", "seuclidean", "mahalanobis", "cosine" and "haversine" (latitude and longitude
+        in radians). Sparse data, "precomputed" and every other metric go to scikit-learn.
     p : float
         The power of "minkowski".
     metric_params : dict, optional
-        More arguments for the metric.
+        More arguments for the metric: `w` for "minkowski", `V` for "seuclidean", and `V` or `VI`
+        for "mahalanobis".
     n_jobs : int, optional
         Threads: one by default, unless a `joblib.parallel_config` says otherwise; -1 for all.
 
@@ -71,32 +47,18 @@ class NearestNeighbors(Unsupervised, KSearcher, RadiusSearcher):
     (array([[1.]]), array([[2]]))
     """
 
-    def __init__(
-        self,
-        *,
-        n_neighbors: int = 5,
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.n_neighbors, self.radius = n_neighbors, radius
 
-
-class GraphTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Unsupervised):
+class GraphTransformer(Searcher):
     """A transformer whose output has a column for each training row."""
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_samples_fit_
+    def __setstate__(self, state: pickles.State) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():  # release 0.1.0 did not store it
+            self._n_features_out = self.n_samples_fit_
 
 
 @exported_by("nearwood.neighbors")
-class KNeighborsTransformer(GraphTransformer, KSearcher):
+class KNeighborsTransformer(GraphTransformer, KSearcher, sklearn.neighbors.KNeighborsTransformer):
     """Turn rows into a sparse graph of their k nearest training rows.
 
     Parameters
@@ -114,42 +76,11 @@ class KNeighborsTransformer(GraphTransformer, KSearcher):
     array([0., 4., 0.])
     """
 
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        n_neighbors: int = 5,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.mode, self.n_neighbors = mode, n_neighbors
-
-    def transform(self, X: Any) -> Any:
-        """Make the graph, with each row's entries nearest first.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_queries, n_features)
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit)
-
-        Examples
-        --------
-        >>> KNeighborsTransformer(n_neighbors=1).fit([[0], [1], [5]]).transform([[4]]).data
-        array([1., 3.])
-        """
-        return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
-
 
 @exported_by("nearwood.neighbors")
-class RadiusNeighborsTransformer(GraphTransformer, RadiusSearcher):
+class RadiusNeighborsTransformer(
+    GraphTransformer, RadiusSearcher, sklearn.neighbors.RadiusNeighborsTransformer
+):
     """Turn rows into a sparse graph of the training rows within a radius.
 
     Parameters
@@ -165,36 +96,3 @@ class RadiusNeighborsTransformer(GraphTransformer, RadiusSearcher):
     >>> RadiusNeighborsTransformer(radius=2).fit_transform([[0], [1], [5]]).toarray()[0]
     array([0., 1., 0.])
     """
-
-    def __init__(
-        self,
-        *,
-        mode: str = "distance",
-        radius: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        metric: Any = "minkowski",
-        p: float | None = 2,
-        metric_params: dict[str, Any] | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        super().__init__(algorithm, leaf_size, metric, p, metric_params, n_jobs)
-        self.mode, self.radius = mode, radius
-
-    def transform(self, X: Any) -> Any:
-        """Make the graph; with "distance", each row's entries come nearest first.
-
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_queries, n_features)
-
-        Returns
-        -------
-        CSR matrix of shape (n_queries, n_samples_fit)
-
-        Examples
-        --------
-        >>> RadiusNeighborsTransformer(radius=3).fit([[0], [1], [5]]).transform([[4]]).data
-        array([1., 3.])
-        """
-        return self.radius_neighbors_graph(X, mode=self.mode, sort_results=True)

@@ -1,0 +1,2 @@
+def is_supported(search):
+    return False
