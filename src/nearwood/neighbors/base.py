@@ -5,7 +5,7 @@ parameters and their checks, its tags, and every method that is written in terms
 """
 
 import itertools
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -22,10 +22,7 @@ from ..results import Matches, Neighbors
 from . import search
 from .metric_names import effective_metric
 
-if TYPE_CHECKING:  # a mixin uses what its later bases define, and those are untyped
-    Mixin = BaseEstimator
-else:
-    Mixin = object
+Mixin: Any = object  # a mixin uses what its later bases define, and those are untyped
 
 
 class Searcher(Mixin):

@@ -21,7 +21,7 @@ class KernelDensity(sklearn.neighbors.KernelDensity):
     kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
     metric : str
         The tree sums over "euclidean", "seuclidean", "mahalanobis" and "haversine" distances. The
-        rest go to scikit-learn.
+        rest go to scikit-learn. As there, only a Euclidean density integrates to 1.
     metric_params : dict, optional
     atol, rtol : float
         The error of the density may be up to `atol + rtol * density`. A larger `rtol` is quicker.
@@ -64,12 +64,14 @@ class KernelDensity(sklearn.neighbors.KernelDensity):
         0.5
         """
         self._validate_params()
-        is_kd = self._choose_algorithm(self.algorithm, self.metric) == "kd_tree"
         X = validate_data(self, X, ensure_all_finite=False)  # the tree's error names the row
-        self.tree_ = (KDTree if is_kd else BallTree)(
-            X, self.leaf_size, self.metric, sample_weight, **(self.metric_params or {})
-        )
         count, dimensions = X.shape
+        suits_kd = self.algorithm == "auto" and self.metric in KDTree.valid_metrics
+        kind = KDTree if suits_kd or self.algorithm == "kd_tree" else BallTree
+        params = self.metric_params or {}
+        if self.metric not in kind.valid_metrics:
+            raise ValueError(f"invalid metric for {kind.__name__}: {self.metric!r}")
+        self.tree_ = kind(X, self.leaf_size, self.metric, sample_weight, **params)
         sizes = {"scott": count, "silverman": count * (dimensions + 2) / 4}
         self.bandwidth_ = self.bandwidth
         if isinstance(self.bandwidth, str):

@@ -195,9 +195,9 @@ class BinaryTree(Mixin):
         >>> KDTree([[0], [1], [5]]).kernel_density([[0.5]], 2, "tophat").round(9)
         array([0.5])
         """
-        if self._search is None or not kernel_sums.is_supported(self._search):
+        if self._sums is None:
             return self._theirs.kernel_density(X, h, kernel, atol, rtol, breadth_first, return_log)
-        logs = kernel_sums.logs(self._search, self._queries(X), self._weights, h, kernel, rtol)
+        logs = self._sums.logs(self._queries(X), h, kernel, atol, rtol)
         return logs if return_log else np.exp(logs)
 
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> Array:
@@ -237,19 +237,25 @@ class BinaryTree(Mixin):
         if self._search is None:
             return pickles.versioned(vars(self), {}, ("_points",))
         is_as_given = self._search.name != "haversine"  # so that the tree can give them back
-        without = ("_search", "_theirs", "_points")[: 2 + is_as_given]
+        without = ("_search", "_sums", "_theirs", *(["_points"] if is_as_given else []))
         return pickles.versioned(vars(self), {"search": vars(self._search)}, without)
 
     def __setstate__(self, state: pickles.State) -> None:
         others, ours = pickles.opened(state)
-        vars(self).update(others)
+        pickles.assign(self, others)
         if ours is not None and "search" in ours:
-            vars(self)["_search"] = from_state(ours["search"])
+            self._search = from_state(ours["search"])
 
     @functools.cached_property
     def _points(self) -> Array:
         points = self._theirs.data if self._search is None else self._search.stored()
         return np.asarray(points, np.float64)
+
+    @functools.cached_property
+    def _sums(self) -> kernel_sums.KernelSums | None:
+        if self._search is None or not kernel_sums.is_supported(self._search.tree.metric):
+            return None
+        return kernel_sums.KernelSums(self._search, self._weights)
 
     @functools.cached_property
     def _theirs(self) -> Any:
