@@ -176,7 +176,7 @@ class Explanation:
             axes += f"On {names[1]}, the left child is below the plane and the right one above."
         else:
             axes = "A left child has the lower coordinates on the axis that its parent splits."
-            if len(names) <= _PRINTED_NAMES and names[0] != "axis 0":
+            if 1 < len(names) <= _PRINTED_NAMES and names[0] != "axis 0":
                 axes = f"Counted from 0, the axes are {', '.join(names)}. {axes}"
         farthest = "nearest point" if self._k == 1 else f"farthest of the {self._k:,} nearest"
         return [

@@ -201,6 +201,12 @@ def test_labels_follow_a_change_of_view(six):
     assert at_edge.get_window_extent().x1 <= ax.bbox.x1
 
 
+def test_labels_that_would_crowd_the_picture_give_way_to_a_legend(rng):
+    ax = plot.partition(KDTree(rng.random((30, 3)), ["oak", "ash"] * 15))
+    assert {text.get_text() for text in ax.texts} == {f"#{index}" for index in range(30)}
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["ash", "oak"]
+
+
 def test_points_that_coincide_share_a_label():
     (text,) = plot.partition(KDTree([(1, 2)] * 5)).texts
     assert text.get_text() == "#0, #1, #2 and 2 more (1, 2)"

@@ -17,8 +17,9 @@ from .labels import Labels
 
 Dims = tuple[int, int] | None
 
-FEW_POINTS = 40  # so few leave room to write the coordinates of each
+FEW_POINTS = 40  # among more, no label has room for coordinates
 _MOST_LABELS = 500
+_MOST_CHARACTERS = 650  # of all labels together; more would hide the picture
 _MOST_LISTED = 3  # indices in the label of points that coincide
 _MOST_POINTS = 20_000
 _READABLE_CUTS = 600
@@ -156,10 +157,11 @@ class Plane:
             gid="points",
         )
 
-    def draw_labels(self, ax: Axes, rows: Array, drawn: Array, marks: Array | None = None) -> None:
+    def draw_labels(self, ax: Axes, rows: Array, drawn: Array, marks: Array | None = None) -> bool:
         """Label `rows` of the `drawn` points, the most important first, and keep off `marks`.
 
-        A label has the point's index. Among few points it has the value and the coordinates too.
+        A label has the point's index, and its value and coordinates if there is room for those.
+        Return whether there was.
         """
         together: dict[tuple[float, float], list[int]] = {}
         for index, (across, up) in zip(
@@ -167,16 +169,19 @@ class Plane:
         ):
             together.setdefault((across, up), []).append(index)
         if not together:
-            return
+            return False
         if len(together) > _MOST_LABELS:
             self.notes.append(f"only {_MOST_LABELS} of {len(together):,} labels")
         places = list(together)[:_MOST_LABELS]
         words = [_listed(together[place]) for place in places]
-        if len(drawn) <= FEW_POINTS:
-            firsts = [together[place][0] for place in places]
-            words = list(map(" ".join, zip(words, self._describe(firsts), strict=True)))
+        if has_room := len(drawn) <= FEW_POINTS:
+            details = self._describe([together[place][0] for place in places])
+            longer = list(map(" ".join, zip(words, details, strict=True)))
+            if has_room := sum(map(len, longer)) <= _MOST_CHARACTERS:
+                words = longer
         dots = self.flat[drawn] if marks is None else np.vstack([self.flat[drawn], marks])
         Labels(ax, np.array(places), words, dots)
+        return has_room
 
     def _describe(self, indices: list[int]) -> list[str]:
         points, values = self.tree.points[indices], self.tree.values

@@ -38,7 +38,7 @@ def partition(
         fit in 600 planes.
     labels : bool, optional
         Whether to label the points, up to 500 of them. The default is to label them if there are
-        at most 40. A label has the index, and among at most 40 points the value and coordinates.
+        at most 40. A label has the index, and the value and coordinates if there is room.
     dims : (int, int), optional
         The axes that run across and up the picture.
     ax : matplotlib.axes.Axes, optional
@@ -61,10 +61,9 @@ def partition(
     ax, palette, rows = style.axes_for(ax), style.Palette(tree), plane.visible()
     plane.draw_cuts(ax, levels)
     plane.draw_points(ax, rows, palette.of_points(plane.indices[rows]))
-    is_few = len(rows) <= FEW_POINTS
-    if is_labelled := is_few if labels is None else labels:
-        plane.draw_labels(ax, rows, rows)
-    if not (is_labelled and is_few):  # or else the labels give the values
+    is_labelled = len(rows) <= FEW_POINTS if labels is None else labels
+    shows_values = is_labelled and plane.draw_labels(ax, rows, rows)
+    if not shows_values:
         palette.draw_key(ax, plane.notes)
     plane.draw_axes(ax)
     style.title(ax, plane.caption(style.headline(tree)))
