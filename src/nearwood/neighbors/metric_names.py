@@ -62,4 +62,4 @@ def _translated(name: Any, params: dict[str, Any]) -> metrics.Metric | None:
 
 def is_stretched(metric: metrics.Metric) -> bool:
     """Whether it is weighted, standardised or Mahalanobis."""
-    return isinstance(metric, (metrics.Minkowski, metrics.Mahalanobis)) and metric.embeds
+    return metric.embeds and isinstance(metric, metrics.Minkowski | metrics.Mahalanobis)

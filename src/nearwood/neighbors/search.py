@@ -107,7 +107,7 @@ class TreeSearch:
 Search = TreeSearch | ForeignSearch
 
 
-def from_state(state: dict[str, Any]) -> Search:
+def from_state(state: dict[str, Any]) -> Any:
     """A search from its `vars`, which a pickle holds without naming its class."""
     search: Any = object.__new__(TreeSearch if "tree" in state else ForeignSearch)
     vars(search).update(state)
