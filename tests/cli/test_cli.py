@@ -6,7 +6,7 @@ import numpy as np
 import oracle
 import pyarrow.parquet as pq
 import pytest
-from terminal import Terminal, write, write_points
+from terminal import write, write_points
 
 import nearwood
 from nearwood.cli import queries, query
@@ -15,12 +15,6 @@ from nearwood.cli.tables import table
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 SIX = "x,y\n2,3\n5,4\n9,6\n4,7\n8,1\n7,2\n"
 CITIES = "name,Longitude,Latitude\nParis,2.35,48.86\nLondon,-0.13,51.51\nTokyo,139.69,35.69\n"
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    return Terminal(capsys)
 
 
 @pytest.fixture

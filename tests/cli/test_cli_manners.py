@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from terminal import Terminal, write
+from terminal import write
 
 import nearwood
 from nearwood.cli import progress
@@ -21,10 +21,9 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and pi
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def cli(cli):
     write("t.csv", "x,y,kind\n0,0,a\n3,4,b\n")
-    return Terminal(capsys)
+    return cli
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -39,7 +38,7 @@ def test_version(cli):
 def test_help_waits_for_no_heavy_import():
     code = "import sys, nearwood.cli as c; c.main(['--help']); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], encoding="utf-8").split()
-    assert {"numpy", "numba", "duckdb", "pyarrow"}.isdisjoint(loaded) and "cyclopts" in loaded
+    assert {"numpy", "numba", "pyarrow"}.isdisjoint(loaded) and "cyclopts" in loaded
 
 
 @pytest.mark.parametrize(
@@ -59,7 +58,7 @@ def test_help_waits_for_no_heavy_import():
         ("query t.csv -k 1 --keep name", "x, y, kind"),
         ("query absent.csv -k 1", "absent.csv: No such file"),
         ("query . -k 1", "folder"),
-        ("query t.csv -k 1 -o out.xlsx", ".parquet"),
+        ("query t.csv -k 1 -o out.docx", ".parquet"),
         ("query t.csv -k 1 -o absent/out.csv", "no folder"),
         ("classify t.csv", "--label"),
         ("classify t.csv --label x --columns x,y", "both"),
@@ -78,9 +77,9 @@ def test_a_mistake_is_one_line_and_leaves_nothing(cli, line, cause):
 
 
 def test_an_unknown_kind_of_file(cli):
-    write("t.xlsx", "PK and so on")
-    assert ".csv" in cli.refusal("query t.xlsx -k 1")
-    assert ".csv" in cli.refusal("query t.csv t.xlsx -k 1")
+    write("t.docx", "PK and so on")
+    for files in ("t.docx", "t.csv t.docx"):
+        assert all(end in cli.refusal(f"query {files} -k 1") for end in (".csv", ".xlsx", ".pcd"))
 
 
 def test_output_never_replaces_an_input(cli):
@@ -136,7 +135,7 @@ def test_a_terminal_is_sent_no_control_characters(cli, monkeypatch):
     ("module", "line", "extra"),
     [
         ("cyclopts", "--help", "cli"),
-        ("duckdb", "query t.csv -k 1", "cli"),
+        ("pyarrow", "query t.csv -k 1", "cli"),
         ("matplotlib", "classify t.csv --label kind --plot a.png", "plot"),
     ],
 )
@@ -145,6 +144,21 @@ def test_a_missing_extra_is_named(cli, module, line, extra):
     done = subprocess.run([sys.executable, "-c", code, *line.split()], capture_output=True)
     [message] = done.stderr.decode().splitlines()
     assert done.returncode == 1 and f'pip install ".[{extra}]"' in message
+
+
+def test_a_small_table_loads_no_other_format_s_library(cli):
+    code = "import sys, nearwood.cli as c; c.main(); print(*filter(sys.modules.get, sys.modules))"
+    line = [sys.executable, "-c", code, "query", "t.csv", "-k", "1", "-o", "out.csv"]
+    loaded = subprocess.check_output(line, encoding="utf-8").split()
+    assert {"pandas", "laspy", "pyproj", "shapely", "rich", "pyarrow.parquet"}.isdisjoint(loaded)
+    assert "pyarrow" in loaded
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page(cli):
+    write("t.csv", "x,y,kind\n0,0,東\n3,4,b\n")
+    line = [*PROGRAM, "explain", "t.csv", "--point", "1,1", "--label", "kind"]
+    shown = subprocess.check_output(line, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "東" in shown.decode()
 
 
 @posix_only

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -9,7 +10,8 @@ from collections.abc import Sequence
 from .messages import remark, silence
 
 _EXTRAS = {
-    **dict.fromkeys(("cyclopts", "duckdb", "laspy", "pyarrow", "rich", "trimesh"), "cli"),
+    **dict.fromkeys(("cyclopts", "ijson", "laspy", "lazrs", "lzf", "pyarrow", "pypcd4"), "cli"),
+    **dict.fromkeys(("pyproj", "python_calamine", "rich", "shapely", "xlsxwriter"), "cli"),
     "matplotlib": "plot",
     "dask": "dask",
     "distributed": "dask",
@@ -30,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
-    except (ImportError, MemoryError, OSError, TypeError, ValueError) as error:
+    except (ImportError, MemoryError, NotImplementedError, OSError, TypeError, ValueError) as error:
         remark(f"nearwood: {_describe(error)}")
         return 1
     return status
@@ -42,6 +44,19 @@ def _own_the_process() -> None:
     # Imports make a great many objects and little garbage, so searching them is time lost.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Arrow imports pandas just to ask whether a list is a Series. Only Dask has any use for it.
+    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+        sys.meta_path.insert(0, _WithoutPandas())
+    # Windows redirects output in a code page that lacks most characters. Tables are UTF-8 too.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
+class _WithoutPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does without pandas", name=name)
 
 
 def _describe(error: Exception) -> str:

@@ -13,7 +13,8 @@ from .options import ClassifyJob, Metric, QueryDialect, QueryJob, Source, names
 app = App(
     name="nearwood",
     version=__version__,
-    help="Exact nearest neighbours in CSV, TSV, XYZ, Parquet, NPY, LAS, LAZ and PLY files.\n\n"
+    help="Exact nearest neighbours in tables (CSV, TSV, Excel, Parquet, GeoJSON, NPY) and point "
+    "clouds (LAS, LAZ, PLY, PCD, PTS, XYZ). - reads a table from standard input.\n\n"
     "Example: nearwood query shops.csv customers.csv -k 1 --keep name",
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
@@ -74,7 +75,8 @@ def query(
     keep_query
         Columns of the query to add.
     output
-        A .csv, .tsv or .parquet file. By default, CSV on standard output.
+        A .csv, .tsv, .xlsx or .parquet file, or a scan of the queries: .las, .laz or .ply. By
+        default, CSV on standard output.
     scheduler
         The address of a Dask scheduler to run on, with Parquet in and out.
     """
@@ -134,7 +136,8 @@ def classify(
     plot
         Without QUERIES, draw the accuracy and the confusion matrix: .png, .svg or .pdf.
     output
-        A .csv, .tsv or .parquet file for the predictions, or else for the accuracies.
+        A .csv, .tsv, .xlsx or .parquet file for the predictions, or else for the accuracies.
+        Predictions also go to .las, .laz or .ply.
     scheduler
         The address of a Dask scheduler to run on, with Parquet in and out.
     """

@@ -14,7 +14,7 @@ def run(path: Path, target: Path, source: Source, label: str | None, split: str 
     output.check(target, (), path)
     if tables.is_table(target):
         raise ValueError(f"{target} would pass for a table; call the tree {target.stem}.tree")
-    tree, space, _ = data.load(path, source, label=label, split=split)
+    tree, space, *_ = data.load(path, source, label=label, split=split)
     saved.write(tree, space, target)
     remark(f"{target}: saved {counted(len(tree), 'point')}")
 
@@ -29,6 +29,7 @@ def describe(path: Path) -> None:
         "dimensions": str(tree.dimensions),
         "columns": listed(space.columns),
         "metric": space.metric,
+        "system": space.system and space.system.name,
         "period": _numbers(tree.period),
         "means": _numbers(space.means),
         "deviations": _numbers(space.deviations),

@@ -1,4 +1,8 @@
-"""Turning a column's cells into coordinates or labels."""
+"""Turning a column's cells into coordinates, labels or text."""
+
+import json
+import re
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -6,28 +10,53 @@ import pyarrow.compute as pc
 
 from .._base.types import Array
 
-_MISSING = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none"])
-# Wider than what `numbers` reads, so that a column of 1,5 or $3 is refused and not passed over.
-_ROUGH_NUMBER = r"^[\pZ\s]*[-+−(]?\p{Sc}?[-.,]?\d[\d.,;'’\pZ]*([eE][-+]?\d+)?[%)\p{Sc}]?[\pZ\s]*$"
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+# Wider than what `numbers` reads, so that a column of 3% or $3 is refused and not passed over.
+_ROUGH_NUMBER = r"^[\pZ\s]*[-+−(]?\p{Sc}?[-.,]?\d[\d.,;'’\pZ]*([eE][-+]?\d+)?[-%)\p{Sc}]?[\pZ\s]*$"
+_ONE_NUMBER = re.compile(r"\s*[-+−]?([.,]?\d+|\d[\d.,'’\xa0\u202f]*[\d.])([eE][-+]?\d+)?\s*")
+_PACKED = re.compile(
+    r"\s*((SRID=\d+;)?POINT[ ZM]*\([-+.\d\se]+\)|\[[-+.,\d\se]*\d[.\s]*\])\s*", re.I
+)
+_INEXACT = "float64 cannot hold exactly; subtract an offset"
 
 
 class BadCellError(ValueError):
-    def __init__(self, row: int, cell: object) -> None:
-        super().__init__(row, cell)
-        self.row, self.cell = row, cell
+    """`problem` follows the word "which". Without one, the cell is not a number."""
+
+    def __init__(self, row: int, cell: object, problem: str | None = None) -> None:
+        super().__init__(row, cell, problem)
+        self.row, self.cell, self.problem = row, cell, problem
 
 
 def is_text(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
+def is_bytes(kind: pa.DataType) -> bool:
+    return kind in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(kind)
+
+
 def is_number(kind: pa.DataType) -> bool:
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def is_like_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark."""
+    return _ONE_NUMBER.fullmatch(cell) is not None
+
+
+def is_like_coordinates(cell: str) -> bool:
+    """Whether a cell is a number, a list of numbers, or a point in WKT."""
+    return is_like_number(cell) or _PACKED.fullmatch(cell) is not None
+
+
 def is_mostly_numbers(column: pa.Array) -> bool | None:
     """Whether text, if there is any, is meant as numbers. One slip must not lose a coordinate."""
-    present = _without_missing(column).drop_null()
+    present = without_missing(column).drop_null()
     if not len(present):
         return None
     return 2 * pc.match_substring_regex(present, _ROUGH_NUMBER).true_count > len(present)
@@ -35,30 +64,43 @@ def is_mostly_numbers(column: pa.Array) -> bool | None:
 
 def numbers(column: pa.Array, decimal: str | None = None) -> Array:
     """A column as float64, with NaN for an empty or NA cell."""
-    readable = column
     if pa.types.is_decimal(column.type):
-        readable = column.cast(pa.string())  # Arrow's direct cast is not correctly rounded
-    elif is_text(column.type) and decimal == ",":
-        # A point is then a thousands mark or a mistake: see that it fails.
-        readable = pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
+        column, decimal = column.cast(pa.string()), "."  # the direct cast is not correctly rounded
+    if not is_text(column.type):
+        floats = _cast(column)
+        if floats is None:
+            row = _first_failure(column)
+            raise BadCellError(row, column[row].as_py(), _INEXACT)
+        return floats
+    readable = _with_point(column, decimal)
     floats = _cast(readable)
-    if floats is None and is_text(readable.type):
-        readable = pc.replace_substring(_without_missing(readable), "−", "-")
+    if floats is None:
+        tidy = pc.replace_substring(without_missing(column), "−", "-")
+        readable = _with_point(_ungrouped(tidy, decimal), decimal)
         floats = _cast(readable)
     if floats is None:
         row = _first_failure(readable)
         raise BadCellError(row, column[row].as_py())
+    for row in np.flatnonzero(np.abs(floats) >= 2**53).tolist():
+        written = readable[row].as_py()
+        if "e" not in written.lower() and Decimal(written) != Decimal(floats[row]):
+            raise BadCellError(row, column[row].as_py(), _INEXACT)
     return floats
 
 
 def labels(column: pa.Array) -> tuple[Array, Array]:
     """Labels as typed, less the spaces around them, and which are missing. NA is a label."""
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        is_missing = column.is_null(nan_is_null=True)
-        return column.fill_null(0).to_numpy(), is_missing.to_numpy(zero_copy_only=False)
+    if (kind := label_type(column.type)) != pa.string():
+        is_missing = column.is_null(nan_is_null=True).to_numpy(zero_copy_only=False)
+        return column.fill_null(pa.scalar(0).cast(kind)).to_numpy(zero_copy_only=False), is_missing
     encoded = pc.utf8_trim_whitespace(text(column).fill_null("")).dictionary_encode()
     classes, codes = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
     return classes[codes], np.equal(classes, "")[codes]
+
+
+def label_type(kind: pa.DataType) -> pa.DataType:
+    is_kept = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    return kind if is_kept else pa.string()
 
 
 def text(column: pa.Array) -> pa.Array:
@@ -66,13 +108,39 @@ def text(column: pa.Array) -> pa.Array:
         return column
     if pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type):
         return column.cast(pa.string())
-    spelled = [None if cell is None else str(cell) for cell in column.to_pylist()]
+    spelled = [None if cell is None else _spelled(cell) for cell in column.to_pylist()]
     return pa.array(spelled, pa.string())
 
 
-def _without_missing(column: pa.Array) -> pa.Array:
+def without_missing(column: pa.Array) -> pa.Array:
     trimmed = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), _MISSING), None, trimmed)
+    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING_WORDS)), None, trimmed)
+
+
+def _spelled(cell: object) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=_spelled)
+    return str(cell)
+
+
+def _with_point(column: pa.Array, decimal: str | None) -> pa.Array:
+    if decimal != ",":
+        return column
+    # A point is then a thousands mark or a mistake: see that it fails.
+    return pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
+
+
+def _ungrouped(column: pa.Array, decimal: str | None) -> pa.Array:
+    """Without thousands marks. 1,234 alone may be a fraction, so it needs the proof of 1,234.5."""
+    mark, other = (",", ".") if decimal == "," else (".", ",")
+    proof = rf"\d[{other}]\d{{3}}[.,]\d"
+    is_proven = pc.any(pc.match_substring_regex(column, proof)).as_py()
+    marks = rf"['’\pZ{other if is_proven else ''}]"
+    grouped = rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{mark}]\d*)?$"
+    bare = pc.replace_substring_regex(column, marks, "")
+    return pc.if_else(pc.match_substring_regex(column, grouped), bare, column)
 
 
 def _cast(column: pa.Array) -> Array | None:

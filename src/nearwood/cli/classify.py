@@ -17,11 +17,14 @@ _MOST_CLASSES = 50  # in a confusion matrix that anyone could read
 
 
 def run(job: ClassifyJob) -> None:
-    output.check(job.output, output.TABLES, job.data, job.queries)
+    endings = output.TABLES + (output.SCANS if job.queries else ())
+    output.check(job.output, endings, job.data, job.queries)
     output.check(job.plot, (".png", ".svg", ".pdf"), job.data)
     if job.plot:  # a missing Matplotlib is better told before the work
         importlib.import_module(".pictures", __package__)
     table = queries.open_file(job.queries, job) if job.queries else None
+    if table:
+        output.check_size(job.output, table)
     if tables.is_table(job.data):
         require_label(job)
     loaded = data.load(job.data, job.source, label=job.label)
@@ -38,22 +41,14 @@ def require_label(job: ClassifyJob) -> None:
         raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
 
 
-def result_schema(asked: pa.Schema, label: pa.DataType) -> pa.Schema:
-    """The queries' columns and "predicted". An earlier one of that name is renamed."""
-    fields = [
-        field.with_name(f"query_{field.name}") if field.name.casefold() == "predicted" else field
-        for field in asked
-    ]
-    return pa.schema([*fields, ("predicted", label)])
-
-
 def _predict(job: ClassifyJob, loaded: Data, table: tables.Table) -> None:
-    tree, everything = loaded.tree, list(range(len(table.schema)))
+    tree, space = loaded.tree, loaded.space
     assert tree.values is not None
     kind = pa.array(tree.values[tree.indices[:1]]).type
-    k = min(job.k, len(tree))
-    with output.table(job.output, result_schema(table.schema, kind)) as write:
-        for batch in queries.from_file(table, job, loaded.space, everything, k):
+    k, placed = min(job.k, len(tree)), queries.placing(table, job, space)
+    added = [pa.field("predicted", kind)]
+    with output.extended(job.output, table, placed.positions, added, "query_") as (carried, write):
+        for batch in queries.from_file(table, placed, job, space, carried, k):
             with blaming(table.path, batch.rows[batch.is_complete]):
                 votes = tree.classify(
                     batch.points, k, weights=job.weights, workers=job.source.workers

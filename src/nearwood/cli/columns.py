@@ -3,14 +3,15 @@
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
 from .._base import axes
 from . import options
 from .messages import counted, listed, pastable
 
 _PASTABLE = 100
+_AXES: dict[axes.Role | None, int] = {axes.Role.LONGITUDE: 0, axes.Role.LATITUDE: 1}
 _ROW_NUMBER = re.compile(r"|Unnamed: 0|__index_level_0__")  # as R and pandas write it
 _LIKE_DATA = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?|na|nan|n/a|null")
 
@@ -21,7 +22,8 @@ class Header:
 
     `numeric` gives the positions of the columns of numbers. `is_named` is false if the names are
     made up. `is_assumed` is true if the first row of a text file was taken for them unasked.
-    `flag` is how the options that read this file begin.
+    `flag` is how the options that read this file begin. `groups` has the parts of each column that
+    packs several numbers, and `geometry` those of the file's points.
     """
 
     file: str
@@ -31,6 +33,10 @@ class Header:
     is_assumed: bool = False
     is_array: bool = False
     flag: str = "--"
+    groups: Mapping[int, list[int]] = field(default_factory=dict)
+    geometry: Sequence[int] = ()
+    prefers_geometry: bool = False
+    has_system: bool = False  # of coordinates, for x, y and z
 
     def find(self, name: str, advice: str = "") -> int:
         found = self.search(name)
@@ -52,6 +58,11 @@ class Header:
         return self._only(
             [at for at, name in enumerate(self.names) if axes.plain_role(name) is role]
         )
+
+    def expanded(self, positions: Sequence[int]) -> list[int]:
+        """Each packed column as its parts. Degrees go without their height."""
+        parts = [self.groups.get(at, [at]) for at in positions]
+        return [at for own in parts for at in (own[:2] if is_angle(self.names[own[0]]) else own)]
 
     @functools.cached_property
     def _by_key(self) -> dict[str, list[int]]:
@@ -102,7 +113,7 @@ def choose(
     elif columns is None or (key(columns) == "all" and header.search("all") is None):
         positions = _all_numeric(header, label)
     else:
-        positions = [header.find(name) for name in options.names(columns)]
+        positions = header.expanded([header.find(name) for name in options.names(columns)])
     _check(header, positions)
     if label in positions:
         raise ValueError(f'"{header.names[label]}" cannot be both the label and a coordinate')
@@ -121,16 +132,22 @@ def choose(
 
 
 def match(
-    header: Header, names: Sequence[str], is_named: bool, metric: str, columns: str | None = None
+    header: Header,
+    names: Sequence[str],
+    is_named: bool,
+    metric: str,
+    columns: str | None = None,
+    is_placed: bool = False,
 ) -> list[int]:
     """The queries' columns for the data's coordinates `names`. `columns` is --query-columns.
 
-    They go by position only if one side is all of an array, or of a file without names.
+    They go by position only if one side is all of an array, or of a file without names. If the data
+    `is_placed` on the Earth, x may go with a longitude, since one can be converted to the other.
     """
     if columns is not None:
         positions = choose(header, columns, metric).positions
     elif is_named and not (header.is_array and header.search(names[0]) is None):
-        positions = [_counterpart(header, name) for name in names]
+        positions = [_counterpart(header, name, is_placed) for name in names]
     elif header.is_named:
         positions = choose(header, None, metric).positions
     else:
@@ -144,14 +161,33 @@ def match(
     return positions
 
 
-def _counterpart(header: Header, name: str) -> int:
-    role = axes.plain_role(name)
-    if role and header.search(name) is None and (found := header.angle(role)) is not None:
+def _counterpart(header: Header, name: str, is_placed: bool) -> int:
+    axis, last = axis_of(name), name.rpartition(".")[2]
+    in_geometry = header.geometry[axis] if axis in range(len(header.geometry)) else None
+    if in_geometry is not None and (header.prefers_geometry or last != name):
+        is_comparable = is_placed or not is_angle(header.names[in_geometry])
+        if is_comparable:
+            return in_geometry
+    if (found := header.search(name)) is not None:
+        return found
+    role = axes.plain_role(last)
+    if is_placed and role is None and axis is not None:
+        role = {own: role for role, own in _AXES.items()}.get(axis)
+    found = header.search(last) if axis is not None else None
+    if found is None and role:
+        found = header.angle(role)
+    if found is None:
+        found = in_geometry
+    if found is None and header.has_system and is_placed and axis is not None:
+        found = header.among({"xyz"[axis]})
+    if found is not None:
         return found
     return header.find(name, "; choose coordinates with --columns, or its own with --query-columns")
 
 
 def _conventional(header: Header, metric: str | None, label: int | None) -> list[int]:
+    if header.geometry and header.prefers_geometry:
+        return _of_geometry(header)
     # The names that go with the metric come first. Looking for a name may fail, so do it lazily.
     for kind in dict.fromkeys([metric if metric in axes.ORDER else "plane", "plane", *axes.ORDER]):
         if kind == "plane":
@@ -160,7 +196,9 @@ def _conventional(header: Header, metric: str | None, label: int | None) -> list
             found = [header.angle(role) for role in axes.ORDER[kind]]
         if None not in found[:2]:
             return [at for at in found if at is not None and at != label]
-    numeric = [header.names[at] for at in _all_numeric(header, label)]
+    if header.geometry:
+        return _of_geometry(header)
+    numeric = [header.names[at] for at in _numeric_columns(header, label)]
     advice = f"choose from its numeric ones: {header.flag}columns {pastable(numeric)}"
     if len(numeric) > _PASTABLE:
         advice = (
@@ -172,10 +210,21 @@ def _conventional(header: Header, metric: str | None, label: int | None) -> list
     )
 
 
+def _of_geometry(header: Header) -> list[int]:
+    return list(header.geometry[: 2 if is_angle(header.names[header.geometry[0]]) else 3])
+
+
 def _all_numeric(header: Header, label: int | None) -> list[int]:
+    """Lists count only where there is nothing else, such as beside a name."""
+    return header.expanded(_numeric_columns(header, label, with_packed=False))
+
+
+def _numeric_columns(header: Header, label: int | None, with_packed: bool = True) -> list[int]:
     positions = [
         at for at in header.numeric() if at != label and not _ROW_NUMBER.fullmatch(header.names[at])
     ]
+    if with_packed or not positions:
+        positions = sorted({*positions, *header.groups} - {label})
     if not positions:
         raise ValueError(
             f"{header.file} has no column of numbers among {listed(header.names)}{header.doubt()}"
@@ -192,6 +241,31 @@ def _check(header: Header, positions: list[int]) -> None:
             f"{header.file} begins with numbers ({listed(chosen)}); pass {header.flag}no-header "
             f"if that row is data, or {header.flag}header if it holds names"
         )
+
+
+def axis_of(name: str) -> int | None:
+    """0 for a column named as x or a longitude, 1 for y or a latitude, 2 for z. geometry.x is x."""
+    last = name.rpartition(".")[2]
+    if key(last) in ("x", "y", "z"):
+        return "xyz".index(key(last))
+    return _AXES.get(axes.plain_role(last))
+
+
+def is_angle(name: str) -> bool:
+    return axes.plain_role(name.rpartition(".")[2]) in _AXES
+
+
+def spatial(header: Header, coordinates: Sequence[int]) -> list[int] | None:
+    """The columns for x, y and any z: among the coordinates, or else the file's usual ones."""
+    chosen = axes.roles([header.names[at] for at in coordinates])
+    by_role = {_AXES.get(role): at for role, at in zip(chosen, coordinates, strict=True)}
+    by_name = {axis_of(header.names[at]): at for at in coordinates}
+    usual = {axis: header.among({name}) for axis, name in enumerate("xyz")}
+    for found in (by_name, by_role, usual, dict(enumerate(header.geometry))):
+        if (x := found.get(0)) is not None and (y := found.get(1)) is not None:
+            above = header.geometry[2:] if x in header.geometry else [found.get(2, usual[2])]
+            return [x, y, *(at for at in above if at is not None)]
+    return None
 
 
 def key(name: str) -> str:

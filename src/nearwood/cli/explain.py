@@ -24,7 +24,7 @@ def run(
         from . import pictures
     coordinates = _parse(point)
     split = split or ("cycle" if tables.is_table(path) else None)
-    tree, space, _ = data.load(path, source, label=label, split=split)
+    tree, space, *_ = data.load(path, source, label=label, split=split)
     if len(coordinates) != tree.dimensions:
         raise ValueError(f"--point must have a number for each of {listed(space.columns)}")
     if tree.metric.embeds:
@@ -32,7 +32,7 @@ def run(
             "explain shows flat planes, which would mislead for a geographic, cosine, periodic "
             "or weighted metric; pass --metric euclidean"
         )
-    x = space.scaled(np.array(coordinates))
+    x = space.scaled(np.array([coordinates]))[0]
     explanation = tree.explain(x, k)
     if picture:
         pictures.search(tree, x, k, space, picture)

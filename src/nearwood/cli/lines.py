@@ -20,7 +20,7 @@ def schema(asked: Sequence[pa.Field], matched: Sequence[pa.Field]) -> pa.Schema:
     """A kept column whose name is taken gets query_ or match_ before it."""
     uses = Counter(field.name.casefold() for field in (*_OWN, *asked, *matched))
     kept = [
-        (prefix * (uses[field.name.casefold()] > 1) + field.name, field.type)
+        field.with_name(prefix * (uses[field.name.casefold()] > 1) + field.name).with_nullable(True)
         for prefix, fields in (("query_", asked), ("match_", matched))
         for field in fields
     ]

@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TextIO
 
 _LISTED = 40
@@ -24,6 +25,10 @@ def silence(stream: TextIO) -> None:
 def printable(text: str) -> str:
     """One line on which a terminal will not act: control characters are spelled out."""
     return "".join(sign if sign.isprintable() else ascii(sign)[1:-1] for sign in text)
+
+
+def named(path: Path) -> str:
+    return "standard input" if str(path) == "-" else str(path)
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,71 +10,99 @@ from cyclopts import Group, Parameter
 Metric = Literal["euclidean", "manhattan", "chebyshev", "cosine", "geographic", "sky"]
 
 _COLUMNS = Group("Coordinates", sort_key=1)
-_TEXT = Group("Reading text files", sort_key=2)
-_QUERY_TEXT = Group("Reading QUERIES, where it differs from the first file", sort_key=3)
+_TEXT = Group("Reading the first file, where it leaves room for doubt", sort_key=2)
+_QUERY_TEXT = Group("Reading QUERIES", sort_key=3)
+
+STANDARD_INPUT = Path("-")
 
 
 @Parameter(name="*", group=_TEXT)
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """How a text file is written.
+    """How a file is written. What is None is left to the file itself.
 
     Parameters
     ----------
+    sheet
+        The sheet of a workbook: its name, or its number from 1.
     header
         Whether the first row holds names. Without names, columns are column1, column2, ...
     delimiter
         What stands between cells: a character, or "tab".
     decimal
-        The decimal mark: "." (the default) or ",".
+        The decimal mark: "." or ",".
+    quotes
+        Whether a " at the start of a cell quotes it, or is text.
     skip
-        Lines to pass over at the top, such as a title.
+        Lines to pass over at the top.
     encoding
         For a file that is not UTF-8: utf-16, cp1252, ...
+    crs
+        The coordinate system, such as EPSG:25832, or "none" to ignore the one that is declared.
     """
 
+    sheet: str | None = None
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     delimiter: str | None = None
     decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
+    quotes: Annotated[bool | None, Parameter(negative="--no-quotes")] = None
     skip: int | None = None
     encoding: str | None = None
+    crs: str | None = None
+    header_if_unsure: Annotated[bool | None, Parameter(parse=False)] = None
 
     def __post_init__(self) -> None:
         if (self.skip or 0) < 0:
             raise ValueError(f"--skip must be a number of lines, not {self.skip}")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise ValueError(f'--delimiter must be one character or "tab", not {self.delimiter!r}')
+
+    @property
+    def separator(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
 
 
 @Parameter(name="*", group=_QUERY_TEXT)
 @dataclass(frozen=True, kw_only=True)
 class QueryDialect:
-    """What sets the file of queries apart.
+    """How the file of queries is written.
 
     Parameters
     ----------
     query_columns
         Its coordinates, if they have other names: in the same order, but latitude or RA first.
+    query_sheet
+        As --sheet.
     query_header
         As --header.
     query_delimiter
         As --delimiter.
     query_decimal
         As --decimal.
+    query_quotes
+        As --quotes.
     query_skip
         As --skip.
     query_encoding
         As --encoding.
+    query_crs
+        As --crs.
     """
 
     query_columns: str | None = None
+    query_sheet: str | None = None
     query_header: Annotated[bool | None, Parameter(negative="--query-no-header")] = None
     query_delimiter: str | None = None
     query_decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
+    query_quotes: Annotated[bool | None, Parameter(negative="--query-no-quotes")] = None
     query_skip: int | None = None
     query_encoding: str | None = None
+    query_crs: str | None = None
 
-    def over(self, shared: Dialect) -> Dialect:
-        own = {name: getattr(self, f"query_{name}") for name in vars(shared)}
-        return replace(shared, **{name: given for name, given in own.items() if given is not None})
+    def over(self, base: Dialect) -> Dialect:
+        own = {name.removeprefix("query_"): given for name, given in vars(self).items()}
+        del own["columns"]
+        return replace(base, **{name: given for name, given in own.items() if given is not None})
 
 
 @Parameter(name="*")
@@ -85,8 +113,8 @@ class Source:
     Parameters
     ----------
     columns
-        As a,b,c, or "all" for every numeric one but the label. By default x,y(,z), lat,lon or
-        ra,dec.
+        As a,b,c, or "all" for every numeric one but the label. By default x,y(,z), lat,lon,
+        ra,dec or the geometry. A column of lists or of points stands for all its numbers.
     metric
         By default euclidean, but geographic (metres) for lat and lon, and sky (degrees) for RA
         and Dec.
@@ -116,6 +144,15 @@ class Job:
     output: Path | None
     source: Source
     query_dialect: QueryDialect
+
+    @property
+    def dialect_of_queries(self) -> Dialect:
+        """The first file's options are its own. They settle only a first row of numbers."""
+        first = self.source.dialect
+        is_same = self.queries == self.data and self.query_dialect.query_sheet is None
+        if is_same and self.data == STANDARD_INPUT:
+            raise ValueError("standard input can be only one of the two files")
+        return self.query_dialect.over(first if is_same else Dialect(header_if_unsure=first.header))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,17 +13,18 @@ from .._base.errors import FormatError
 from . import columns, options, tables
 from .options import Source
 from .space import Space
+from .systems import System
 from .tables.table import numbered
 
 _KEY = "command_line"
 
 
-def write(tree: nearwood.KDTree, space: Space, path: Path) -> None:
+def write(tree: "nearwood.KDTree", space: Space, path: Path) -> None:
     tree.metadata[_KEY] = dataclasses.asdict(space)
     tree.save(path)
 
 
-def read(path: Path, workers: int | None = None) -> tuple[nearwood.KDTree, Space]:
+def read(path: Path, workers: int | None = None) -> tuple["nearwood.KDTree", Space]:
     """A tree that Python saved has no record of ours, and describes itself."""
     tables.check_file(path)
     try:
@@ -31,7 +32,9 @@ def read(path: Path, workers: int | None = None) -> tuple[nearwood.KDTree, Space
     except FormatError as error:
         raise ValueError(f"{error} ({tables.ENDINGS})") from None
     if _KEY in tree.metadata:
-        return tree, Space(**tree.metadata[_KEY])
+        facts = tree.metadata[_KEY]
+        system = System(**facts["system"]) if facts.get("system") else None
+        return tree, Space(**facts | {"system": system})
     names = list(map(str, tree.columns or numbered(tree.dimensions)))
     label = None if tree.values is None else "value"
     return tree, Space(names, tree.metric.name, isinstance((tree.columns or [0])[0], str), label)
@@ -39,7 +42,7 @@ def read(path: Path, workers: int | None = None) -> tuple[nearwood.KDTree, Space
 
 def check_options(
     path: Path,
-    tree: nearwood.KDTree,
+    tree: "nearwood.KDTree",
     space: Space,
     source: Source,
     label: str | None,
@@ -62,9 +65,10 @@ def check_options(
             )
 
 
-def kept(path: Path, tree: nearwood.KDTree, space: Space, keep: Sequence[str]) -> pa.Table:
-    """Of the table's columns, a tree has the label, and the coordinates unless it scaled them."""
-    names = [*([] if space.means else space.columns), *([space.label] if space.label else [])]
+def kept(path: Path, tree: "nearwood.KDTree", space: Space, keep: Sequence[str]) -> pa.Table:
+    """Of the table's columns, a tree has the label, and the coordinates unless it changed them."""
+    coordinates = [] if space.means or space.is_converted else space.columns
+    names = [*coordinates, *([space.label] if space.label else [])]
     header = columns.Header(str(path), names, list)
     positions = [
         header.find(name, "; build it with that --label, or use the table") for name in keep

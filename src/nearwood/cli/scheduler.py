@@ -24,7 +24,7 @@ from ..distributed.jobs import SearchRequest
 from ..distributed.tree import plan_search
 from ..results import Matches, Neighbors, offsets_of
 from . import cells, lines, output, progress, queries, shards, tables
-from .classify import require_label, result_schema
+from .classify import require_label
 from .data import has_gap, no_complete_row, remark_on_points, select
 from .options import ClassifyJob, Job, QueryJob
 from .shards import Shard
@@ -88,7 +88,7 @@ def query(job: QueryJob, address: str) -> None:
         written = graph.map(
             "lines", call(_lines, schema, len(asked_fields)), owners, matches, *more
         )
-        _write(client, graph, written, job, schema)
+        _write(client, graph, written, job, schema, opened and opened[0])
 
 
 def classify(job: ClassifyJob, address: str) -> None:
@@ -99,14 +99,13 @@ def classify(job: ClassifyJob, address: str) -> None:
         graph, opened = Graph(), _open_queries(job)
         assert opened
         data = _load(graph, job, [], job.label)
-        asked = _load_queries(graph, job, data, *opened, list(range(len(opened[0].schema))))
-        kind = data.fields[-1].type
-        is_number = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-        schema = result_schema(opened[0].schema, kind if is_number else pa.string())
+        asked = _load_queries(graph, job, data, *opened, opened[0].own)
+        added = [pa.field("predicted", cells.label_type(data.fields[-1].type))]
+        schema = pa.schema([*output.own_fields(opened[0], added, "query_"), *added])
         votes = data.tree.classify(_points(graph, asked, data.space), job.k, weights=job.weights)
         owners = blocks.cut(graph, asked.tables, asked.lengths, votes.chunks[0])
         written = graph.map("lines", call(_predictions, schema), owners, graph.include(votes))
-        _write(client, graph, written, job, schema)
+        _write(client, graph, written, job, schema, opened[0])
 
 
 # On this machine
@@ -116,10 +115,7 @@ def classify(job: ClassifyJob, address: str) -> None:
 def _connected(job: Job, address: str) -> Iterator[Client]:
     if job.output is None or job.output.suffix.lower() != ".parquet":
         raise ValueError("--scheduler writes Parquet; name the file with -o FILE.parquet")
-    given = [path for path in (job.data, job.queries) if path]
-    output.check(job.output, (), *(file for path in given for file in shards.files_of(path)))
-    if any(path.resolve() == job.output.resolve().parent for path in given):
-        raise ValueError(f"{job.output} would become part of an input; write to another folder")
+    output.check(job.output, (), job.data, job.queries)
     try:
         with Client(address) as client:
             yield client
@@ -128,19 +124,18 @@ def _connected(job: Job, address: str) -> Iterator[Client]:
 
 
 def _open_queries(job: Job) -> tuple[tables.Table, list[Shard]] | None:
-    dialect = job.query_dialect.over(job.source.dialect)
-    return shards.open_all(job.queries, dialect, "--query-") if job.queries else None
+    return shards.open_all(job.queries, job.dialect_of_queries, "--query-") if job.queries else None
 
 
 def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _LoadedTree:
     path, source = job.data, job.source
     table, parts = shards.open_all(path, source.dialect, "--")
-    space, coordinates, extras = select(table.header, source, label, keep)
+    space, coordinates, extras = select(table, source, label, keep)
     read = call(_read_data, path, coordinates, extras, label is not None)
     rows, firsts, gaps = _read_unchanged(graph, path, read, parts)
     lengths = rows.lengths
     if not sum(lengths):
-        raise no_complete_row(path, space)
+        raise no_complete_row(table, space)
     first = firsts[0]
     if source.scale:
         shifted = _points(graph, rows, space) - first
@@ -155,7 +150,7 @@ def _load(graph: Graph, job: Job, keep: list[str], label: str | None) -> _Loaded
     with progress.bar("Building the tree"):
         tree = DistributedKDTree(_points(graph, rows, space), values, metric=space.metric)
     missing = sum(part.length for part in parts) - len(tree)
-    remark_on_points(path, space, len(tree), missing, gaps)
+    remark_on_points(table, space, len(tree), missing, gaps)
     return _LoadedTree(tree, space, rows, fields, missing > 0, first)
 
 
@@ -188,8 +183,13 @@ def _load_queries(
     extras: list[int],
 ) -> _Rows:
     assert job.queries
-    positions = queries.coordinates(table, job.queries, job, data.space)
-    read = call(_read_queries, positions, extras, data.first_point)
+    read = call(
+        _read_queries,
+        job.queries,
+        queries.placing(table, job, data.space),
+        extras,
+        data.first_point,
+    )
     rows, _, _ = _read_unchanged(graph, job.queries, read, parts)
     return _scaled(graph, rows, job.queries, data.space)
 
@@ -203,7 +203,14 @@ def _points(graph: Graph, rows: _Rows, space: Space) -> Any:
     return graph.array(rows.points, (rows.lengths, (len(space.columns),)), np.dtype(np.float64))
 
 
-def _write(client: Client, graph: Graph, keys: list[Key], job: Job, schema: pa.Schema) -> None:
+def _write(
+    client: Client,
+    graph: Graph,
+    keys: list[Key],
+    job: Job,
+    schema: pa.Schema,
+    asked: tables.Table | None,
+) -> None:
     """Fetch the blocks in order, and let go of each once it is written."""
     futures, blanks = client.get(graph.tasks, keys, sync=False)[::-1], 0
     with output.table(job.output, schema) as write, progress.bar("Searching", len(keys)) as advance:
@@ -212,7 +219,8 @@ def _write(client: Client, graph: Graph, keys: list[Key], job: Job, schema: pa.S
             write(block.columns)
             blanks += count
             advance(1)
-    queries.remark_on_gaps(job.queries, blanks)
+    if asked:
+        queries.remark_on_gaps(asked, blanks)
 
 
 # On the workers. A table's first column has the row numbers. A query that lacks a coordinate has
@@ -245,10 +253,12 @@ def _reread(path: Path, read: Callable[[Shard], _Block], checksum: int, shard: S
 
 
 def _read_queries(
-    coordinates: list[int], extras: list[int], stand_in: Array, shard: Shard
+    path: Path, placed: queries.Placing, extras: list[int], stand_in: Array, shard: Shard
 ) -> _Block:
-    points, table = shard.read(coordinates, extras)
+    points, table = shard.read(placed.positions, extras)
     is_gap, rows = has_gap(points), table[0].to_numpy()
+    with blaming(path, rows[~is_gap]):
+        points[~is_gap] = placed.convert(points[~is_gap])
     points[is_gap] = stand_in  # so that the row keeps its place; its answer is dropped
     return _Block(
         points, table.set_column(0, "0", pa.array(np.where(is_gap, ~rows, rows))), rows[:0]

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from .._base import axes
-from .._base.inputs import BadRowError
+from .._base.errors import BadRowError
 from .._base.types import Array
-from .messages import listed
+from .columns import axis_of
+from .messages import listed, named
+from .systems import Axes, System
 
 # For each metric that has a unit, the units that a radius may come in, as multiples of it.
 _UNITS = {
@@ -32,6 +34,17 @@ class Space:
     label: str | None = None
     means: list[float] | None = None
     deviations: list[float] | None = None
+    system: System | None = None  # of the file's coordinates
+
+    @property
+    def axes(self) -> Axes:
+        """Which of the columns are x, y and z."""
+        return [1, 0] if self.metric == "geographic" else list(map(axis_of, self.columns))
+
+    @property
+    def is_converted(self) -> bool:
+        """Whether the tree holds metres in the place of the file's mixture of units."""
+        return bool(self.system and not self.means and self.system.has_mixed_units(self.axes))
 
     def __str__(self) -> str:
         unit = ""
@@ -39,6 +52,9 @@ class Space:
             unit = f", in metres; {listed(self.columns[:1])} is the latitude"
         elif self.metric == "sky":
             unit = f", in degrees; {listed(self.columns[1:])} is the declination"
+        elif self.system and not self.means and {0, 1} <= set(self.axes):
+            units = "converted to metres" if self.is_converted else f"in {self.system.unit_name}"
+            unit = f", {units} ({self.system.name})"
         scaling = ", standardised" if self.means else ""
         return f"columns {listed(self.columns)}{scaling}; metric {self.metric}{unit}"
 
@@ -54,6 +70,9 @@ class Space:
         )
 
     def scaled(self, points: Array) -> Array:
+        """The file's coordinates as the tree's."""
+        if self.system and self.is_converted:
+            return self.system.in_metres(points, self.axes)
         if self.means is None or self.deviations is None:
             return points
         return (points - np.array(self.means)) / np.array(self.deviations)
@@ -87,4 +106,4 @@ def blaming(path: Path, rows: Array | range) -> Iterator[None]:
     try:
         yield
     except BadRowError as error:
-        raise ValueError(f"{path}: row {rows[error.row]} (from 0) {error.problem}") from None
+        raise ValueError(f"{named(path)}: row {rows[error.row]} (from 0) {error.problem}") from None

@@ -3,42 +3,53 @@
 import importlib
 from pathlib import Path
 
-from ..options import Dialect
+from ..options import STANDARD_INPUT, Dialect
 from .table import RowBlock, Table
 
-__all__ = ["RowBlock", "Table", "is_table", "open_table"]
+__all__ = ["ENDINGS", "RowBlock", "Table", "check_file", "is_table", "open_table"]
 
+# Each is imported when it is needed, since its library may take longer to load than a small job.
 _READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz"), "delimited.Delimited"),
-    ".xyz": "xyz.Xyz",
-    **dict.fromkeys((".parquet", ".pq"), "parquet.Parquet"),
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz"), "text.Delimited"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook.Workbook"),
+    **dict.fromkeys((".parquet", ".pq", ".geoparquet"), "parquet.Parquet"),
+    **dict.fromkeys((".geojson", ".json", ".geojsonl"), "geojson.GeoJson"),
     ".npy": "npy.Npy",
     **dict.fromkeys((".las", ".laz"), "las.Las"),
     ".ply": "ply.Ply",
+    ".pcd": "pcd.Pcd",
+    ".pts": "text.Pts",
+    ".xyz": "text.Xyz",
 }
-ENDINGS = "a table's name ends in .csv, .tsv, .txt, .xyz, .parquet, .npy, .las, .laz or .ply"
+ENDINGS = f"a table's name ends in one of {', '.join(_READERS)}"
 
 
 def is_table(path: Path) -> bool:
-    return path.name.lower().endswith(tuple(_READERS))
+    return _reader(path) is not None
 
 
 def open_table(path: Path, dialect: Dialect, flag: str = "--") -> Table:
     """`flag` is how the options that read this file begin, for messages."""
-    check_file(path)
-    for ending, reader in _READERS.items():
-        if path.name.lower().endswith(ending):
-            module, name = reader.split(".")
-            return getattr(importlib.import_module(f".{module}", __name__), name)(
-                path, dialect, flag
-            )
-    raise ValueError(f"{path} is of no known kind: {ENDINGS}")
+    reader = _reader(path)
+    if reader != "text.Piped" and not path.is_dir():
+        check_file(path)
+    if reader is None:
+        raise ValueError(f"{path} is of no known kind: {ENDINGS}")
+    if dialect.sheet is not None and reader != "workbook.Workbook":
+        raise ValueError(f"{path} is not a workbook; drop {flag}sheet")
+    module, name = reader.split(".")
+    return getattr(importlib.import_module(f".{module}", __name__), name)(path, dialect, flag)
 
 
 def check_file(path: Path) -> None:
-    size = path.stat().st_size
-    if not path.is_file():  # a pipe would give its first rows to the look at the header
-        raise ValueError(f"{path} is a folder or a pipe, not a file")
-    if not size:
+    if not path.stat().st_size:
         raise ValueError(f"{path} is empty")
     path.open("rb").close()
+
+
+def _reader(path: Path) -> str | None:
+    if path == STANDARD_INPUT or path.is_fifo():
+        return "text.Piped"
+    if path.is_dir():
+        return "parquet.Parquet"
+    return next((_READERS[end] for end in _READERS if path.name.lower().endswith(end)), None)

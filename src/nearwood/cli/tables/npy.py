@@ -10,6 +10,8 @@ from .table import Table, UnreadableError, numbered, to_arrow
 
 
 class Npy(Table):
+    kind = "an NPY file of numbers"
+
     def _open(self) -> pa.Schema:
         array = self._mapped()
         self.expected_rows = len(array)
@@ -17,19 +19,25 @@ class Npy(Table):
         self.is_array = not self.is_named
         if array.ndim != 1 + self.is_array:
             raise UnreadableError(f"has the shape {array.shape}, not (points, coordinates)")
+        if not array.nbytes:
+            raise UnreadableError("has no rows of data")
         names = array.dtype.names or numbered(array.shape[1])
-        kinds = [to_arrow(self._column(array[:0], at)).type for at in range(len(names))]
-        return pa.schema(zip(names, kinds, strict=True))
+        kinds = [_column(np.array(array[:0]), at).type for at in range(len(names))]
+        return pa.schema(pa.field(*own, False) for own in zip(names, kinds, strict=True))
 
     def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
         for start in range(0, len(self._mapped()), rows):
             part = np.array(self._mapped()[start : start + rows])  # mapped anew, so pages go back
-            yield [to_arrow(self._column(part, at)) for at in positions]
+            yield [_column(part, at) for at in positions]
 
     def _mapped(self) -> Array:
         array = np.lib.format.open_memmap(self.path, "r")
         return array if array.dtype.names or array.ndim > 1 else array.reshape(-1, 1)
 
-    @staticmethod
-    def _column(array: Array, at: int) -> Array:
-        return array[array.dtype.names[at]] if array.dtype.names else array[:, at]
+
+def _column(array: Array, at: int) -> pa.Array:
+    cells = array[array.dtype.names[at]] if array.dtype.names else array[:, at]
+    if cells.dtype.names:
+        parts = [_column(cells, place) for place in range(len(cells.dtype))]
+        return pa.StructArray.from_arrays(parts, cells.dtype.names)
+    return to_arrow(cells)

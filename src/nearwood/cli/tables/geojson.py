@@ -1,0 +1,127 @@
+"""GeoJSON, read as a stream: a row for each feature, with its properties and its point."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import ijson
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from .. import geometry, systems
+from .table import Table, UnreadableError
+
+_BYTE_ORDER_MARK = "\ufeff".encode()
+_FEATURES_A_BATCH = 2**14  # as Python's objects they are large
+_MOST_PROPERTIES = 2**14
+
+
+class GeoJson(Table):
+    kind = "GeoJSON"
+    prefers_geometry = True
+
+    def _open(self) -> pa.Schema:
+        self._is_collection = self._first("type") == "FeatureCollection"
+        kinds: dict[str, set[type]] = {}
+        self.expected_rows = 0
+        for properties, _ in self._features():
+            self.expected_rows += 1
+            for name, cell in properties.items():
+                kinds.setdefault(name, set()).add(_kind(cell))
+            if len(kinds) > _MOST_PROPERTIES:
+                raise UnreadableError(f"has more than {_MOST_PROPERTIES:,} different properties")
+        # Only the format's first edition could name a system.
+        crs = (self._first("crs") or {}).get("properties", {}).get("name")
+        facts: dict[str, Any] = {"encoding": "WKB", "geometry_types": []}
+        if crs and self.dialect.crs is None and systems.parse(crs) != systems.WGS84:
+            facts["crs"] = systems.as_json(crs)
+        fields = [(name, _type(found - {type(None)})) for name, found in kinds.items()]
+        name = "geometry" + "_" * ("geometry" in kinds)
+        return pa.schema([*fields, geometry.described(pa.field(name, pa.binary()), facts)])
+
+    def _items(self, prefix: str) -> Iterator[Any]:
+        with self.path.open("rb") as file:
+            file.seek(3 * (file.read(3) == _BYTE_ORDER_MARK))
+            yield from ijson.items(file, prefix, multiple_values=True)
+
+    def _first(self, prefix: str) -> Any:
+        return next(self._items(prefix), None)
+
+    def _features(self) -> Iterator[tuple[dict[str, Any], Any]]:
+        """Each one's properties and geometry. Outside a collection they follow one another."""
+        for item in self._items("features.item" if self._is_collection else ""):
+            if not isinstance(item, dict) or "type" not in item:
+                raise UnreadableError("is not GeoJSON: it holds neither features nor points")
+            if "coordinates" in item:
+                yield {}, item
+            else:
+                own = {"id": item["id"]} if "id" in item else {}
+                yield own | (item.get("properties") or {}), item.get("geometry")
+
+    def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
+        features, start = self._features(), 0
+        while batch := list(itertools.islice(features, min(rows, _FEATURES_A_BATCH))):
+            properties, shapes = zip(*batch, strict=True)
+            yield [
+                _column([own.get(field.name) for own in properties], field.type)
+                if geometry.facts(field) is None
+                else _points(shapes, start)
+                for field in map(self.schema.field, positions)
+            ]
+            start += len(batch)
+
+    def _problem(self, error: BaseException) -> str:
+        cause = str(error).partition("\n")[0].partition("\\n")[0]
+        return f"is cut short, or is not GeoJSON in UTF-8 ({cause:.200})"
+
+
+def _kind(cell: Any) -> type:
+    return str if type(cell) is int and abs(cell) >= 2**63 else type(cell)
+
+
+def _type(kinds: set[type]) -> pa.DataType:
+    if kinds == {bool}:
+        return pa.bool_()
+    if kinds and kinds <= {int, Decimal}:
+        return pa.float64() if Decimal in kinds else pa.int64()
+    return pa.string()
+
+
+def _column(cells: list[Any], kind: pa.DataType) -> pa.Array:
+    if kind == pa.float64():
+        cells = [float(cell) if isinstance(cell, Decimal) else cell for cell in cells]
+    elif kind == pa.string():
+        cells = [
+            cell
+            if cell is None or isinstance(cell, str)
+            else json.dumps(cell, ensure_ascii=False, default=float)
+            for cell in cells
+        ]
+    return pa.array(cells, kind)
+
+
+def _points(shapes: tuple[Any, ...], start: int) -> pa.Array:
+    """As WKB."""
+    places = [_position(shape, row) for row, shape in enumerate(shapes, start)]
+    points = np.full(len(places), None)
+    for width in (2, 3):
+        if rows := [row for row, place in enumerate(places) if len(place) == width]:
+            points[rows] = shapely.points(np.array([places[row] for row in rows], float))
+    return pa.array(shapely.to_wkb(points, flavor="iso"), pa.binary())
+
+
+def _position(shape: Any, row: int) -> list[Any]:
+    if shape is None:
+        return []
+    kind, place = shape.get("type"), shape.get("coordinates") or []
+    if kind == "MultiPoint" and len(place) <= 1:
+        kind, place = "Point", place[0] if place else []
+    if kind != "Point" or len(place) == 1:
+        raise UnreadableError(
+            f"has a {kind!s:.40} in row {row} (from 0), which is not a single point; "
+            "take a point of each shape, such as its centroid"
+        )
+    return place[:3] if place[2:3] != [None] else place[:2]

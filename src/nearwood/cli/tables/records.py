@@ -1,0 +1,95 @@
+"""What PLY and PCD share: a header of text, and then points as lines or as binary records."""
+
+import io
+import itertools
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from ..._base.types import Array
+from .. import cells
+from .table import Table, UnreadableError, cut_short, to_arrow
+from .text.splitting import SPACES, Splitter, Syntax, lines_of
+
+_LONGEST_HEADER = 2**20
+_LINES_A_BLOCK = 2**16
+
+
+class Records(Table):
+    """`_open` sets the `expected_rows`, their `_dtype`, and the `_offset` at which they begin."""
+
+    expected_rows: int
+    _dtype: np.dtype[np.void]
+    _offset: int
+
+    def _header(self, file: BinaryIO, last_word: bytes) -> list[list[str]]:
+        """The words of each line, up to the line that begins with `last_word`."""
+        top, lines = file.read(_LONGEST_HEADER), []
+        self._offset = self._header_lines = 0
+        is_mac = (
+            b"\n" not in top.partition(last_word)[0]
+        )  # or else \r may be the first byte of data
+        for line in top.splitlines(keepends=True) if is_mac else io.BytesIO(top):
+            self._offset += len(line)
+            self._header_lines += 1
+            if words := line.decode(errors="replace").removeprefix("\ufeff").split():
+                lines.append(words)
+            if line.lstrip().startswith(last_word):
+                return lines
+        raise UnreadableError(f"is not {self.kind}: it has no header up to {last_word.decode()}")
+
+    def _check_size(self, row_bytes: int) -> None:
+        found = max(self.path.stat().st_size - self._offset, 0) // max(row_bytes, 1)
+        if found < self.expected_rows:
+            raise cut_short(found, self.expected_rows)
+
+    def _binary(self, rows: int) -> Iterator[Array]:
+        rows = max(min(rows, 2**25 // self._dtype.itemsize), 1)
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            for start in range(0, self.expected_rows, rows):
+                count = min(rows, self.expected_rows - start)
+                yield np.frombuffer(file.read(count * self._dtype.itemsize), self._dtype, count)
+
+    def _lines(self, skip: int, rows: int) -> Iterator[list[str]]:
+        """The points' lines, after `skip` lines of something else."""
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            with io.TextIOWrapper(file, "ascii", "replace") as text:
+                filled, count = itertools.filterfalse(str.isspace, lines_of(text)), 0
+                own = itertools.islice(filled, skip, skip + self.expected_rows)
+                while lines := list(itertools.islice(own, min(rows, _LINES_A_BLOCK))):
+                    count += len(lines)
+                    yield lines
+        if count < self.expected_rows:
+            raise cut_short(count, self.expected_rows)
+
+    def _cells(self, lines: list[str], width: int, start: int) -> list[pa.Array]:
+        splitter = Splitter(io.StringIO(), Syntax(SPACES, quotes=False), width, 0, self.flag)
+        try:
+            return splitter.columns("".join(lines))
+        except UnreadableError:
+            row = next(at for at, line in enumerate(lines) if len(line.split()) != width)
+            raise UnreadableError(
+                f"is cut short or damaged: point {start + row} (from 0) has "
+                f"{len(lines[row].split())} numbers, not {width}"
+            ) from None
+
+
+def as_written(dtype: np.dtype[np.generic]) -> pa.DataType:
+    """The type for a number in text. One that is declared as float32 may have more digits."""
+    return pa.float64() if dtype.kind == "f" else to_arrow(np.empty(0, dtype)).type
+
+
+def parsed(column: pa.Array, kind: pa.DataType, start: int) -> pa.Array:
+    """Text as numbers. Some writers put 255.0 for a whole one."""
+    try:
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        try:
+            return pa.array(cells.numbers(column)).cast(kind)
+        except cells.BadCellError as error:
+            problem = f"has {error.cell!r:.60} in point {start + error.row} (from 0), not a number"
+            raise UnreadableError(problem) from None

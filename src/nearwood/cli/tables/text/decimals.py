@@ -1,0 +1,44 @@
+"""Telling which columns have decimal commas. 1,234 alone proves nothing: it may be a thousand."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ... import cells
+
+_EITHER = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_WHOLE = r"^\s*[-+−]?\d+\s*$"
+_WITH_COMMA = r"^\s*[-+−]?(\d*|\d{1,3}([.'’\pZ]\d{3})+),\d+([eE][-+]?\d+)?\s*$"
+_WITH_POINT = r"^\s*[-+−]?(\d*|\d{1,3}([,'’\pZ]\d{3})+)\.\d+([eE][-+]?\d+)?\s*$"
+
+
+def marks(sample: Sequence[pa.Array], has_semicolons: bool) -> list[str | None]:
+    """Each column's own mark, where its cells prove one."""
+    if not any(pc.match_substring(column, ",").true_count for column in sample):
+        return ["."] * len(sample)
+    found = [_proven(column) for column in sample]
+    if has_semicolons and "." not in found:
+        # Semicolons go with decimal commas, unless whole numbers suggest that they mark thousands.
+        for at, column in enumerate(sample):
+            if _count(column, _WITH_COMMA) and not _count(column, _WHOLE):
+                found[at] = "," if cells.is_mostly_numbers(column) else None
+    return found
+
+
+def with_points(column: pa.Array) -> pa.Array:
+    """Numbers that have a decimal comma, written as everywhere else. Other cells stay."""
+    plain = pc.replace_substring(pc.replace_substring_regex(column, r"[.'’\pZ]", ""), ",", ".")
+    return pc.if_else(pc.match_substring_regex(column, _WITH_COMMA), plain, column)
+
+
+def _proven(column: pa.Array) -> str | None:
+    if not cells.is_mostly_numbers(column):
+        return None
+    telling = column.filter(pc.invert(pc.match_substring_regex(column, _EITHER)))
+    commas, points = _count(telling, _WITH_COMMA), _count(telling, _WITH_POINT)
+    return "," if commas > points else "." if points else None
+
+
+def _count(column: pa.Array, pattern: str) -> int:
+    return pc.match_substring_regex(column, pattern).true_count

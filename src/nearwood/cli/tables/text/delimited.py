@@ -1,0 +1,242 @@
+"""CSV, TSV and the like. Every cell arrives as text, as it was typed."""
+
+import contextlib
+import gzip
+import itertools
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+
+from ... import cells
+from ...messages import counted, remark
+from ...options import STANDARD_INPUT
+from ..table import RowBlock, Table, UnreadableError, numbered
+from . import decimals, layout, totals
+from .splitting import SPACES, Splitter, lines_of
+
+_HEAD_LINES, _HEAD_SIZE, _LONGEST_HEAD = 200, 2**17, 2**14  # the first two leave out comments
+_SAMPLE_SIZE, _LARGEST_BLOCK = 2**17, 2**23  # characters
+_DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces between cells"}
+
+
+class Delimited(Table):
+    kind = "a table of text"
+    is_counted = False
+    _has_told_of_totals = False
+
+    def _open(self) -> pa.Schema:
+        self._file = self._as_file()
+        with self._text() as file:
+            head = self._head(file)
+        found = layout.find(head, self.dialect)
+        if found is None:
+            raise UnreadableError("has no rows of data")
+        self._layout, names = found, self._names(found)
+        if "\0" in "".join(found.names or found.first):
+            raise UnicodeError
+        self._top = found.start if names is None else found.end
+        self._has_quoted = any(line.startswith('"') for line in head[found.start : self._top])
+        rows = head[self._top :] or head
+        self._line_length = max(sum(map(len, rows)) // len(rows), 1)
+        self.expected_rows = self._file.stat().st_size // self._line_length
+
+        with self._splitter() as splitter:
+            self._first = next(splitter.blocks(_SAMPLE_SIZE), [])
+        self._layout = replace(found, syntax=splitter.syntax)
+        self._marks = decimals.marks(self._first, found.syntax.delimiter == ";")
+        self._note(has_header=names is not None)
+        return pa.schema([(name.strip(), pa.string()) for name in names or self._made_up_names()])
+
+    def _as_file(self) -> Path:
+        return self.path
+
+    def _scratch_file(self) -> Path:
+        """A file that is removed with the table."""
+        folder = tempfile.mkdtemp(prefix="nearwood-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder, "table.csv")
+
+    @contextlib.contextmanager
+    def _text(self) -> Iterator[TextIO]:
+        opener = gzip.open if self._file.suffix.lower() == ".gz" else open
+        with opener(
+            self._file, "rt", encoding=self.dialect.encoding or "utf-8-sig", newline=""
+        ) as f:
+            yield f
+
+    def _head(self, file: TextIO) -> list[str]:
+        lines = lines_of(file)
+        head = ["\n" for _ in itertools.islice(lines, self.dialect.skip or 0)]
+        count = size = 0
+        for line in itertools.islice(lines, _LONGEST_HEAD):
+            head.append(self._tidy_head(line.removeprefix("\ufeff")))
+            count, size = count + (line[0] not in "#\r\n"), size + len(line)
+            if count >= _HEAD_LINES or (size > _HEAD_SIZE and count > 3):
+                break
+        return head
+
+    def _tidy_head(self, line: str) -> str:
+        """A line as `layout` should see it."""
+        return line
+
+    def _tidy(self, block: str) -> str:
+        """Lines without what is neither a row nor a fault."""
+        return block
+
+    def _names(self, found: layout.Layout) -> Sequence[str] | None:
+        """The header, if there is one. A first row that may be data is refused later, if used."""
+        if found.names:
+            return found.names
+        header = self.dialect.header
+        if header is None and found.syntax.delimiter == SPACES:
+            header = None if not all(map(cells.is_like_number, found.first)) else False
+            self.is_array = header is False and found.width <= 3
+        if header is None:
+            header = self.dialect.header_if_unsure
+        self.is_named, self.is_assumed = header is not False, header is None
+        return found.first if self.is_named else None
+
+    def _made_up_names(self) -> list[str]:
+        return numbered(self._layout.width)
+
+    def _note(self, has_header: bool) -> None:
+        found, delimiter = self._layout, self._layout.syntax.delimiter
+        above = "the header" if has_header else "the first row"
+        notes = {
+            _DELIMITERS.get(delimiter, f"{delimiter} between cells"): delimiter != ",",
+            "decimal commas": self.dialect.decimal == "," or "," in self._marks,
+            "quotes as text": found.syntax.quotes is False,
+            "no header": not has_header,
+            f"{counted(found.start, 'line')} above {above} skipped": (
+                found.has_title or self.dialect.skip
+            ),
+            "a row of units skipped": found.has_units,
+            "row names in the first column": found.has_row_names,
+        }
+        self.notes += [note for note, applies in notes.items() if applies]
+
+    @contextlib.contextmanager
+    def _splitter(self) -> Iterator[Splitter]:
+        found = self._layout
+        with self._text() as file:
+            for line in itertools.islice(lines_of(file), self._top):
+                self._tidy(line)
+            yield Splitter(
+                file,
+                found.syntax,
+                found.width,
+                self._top,
+                self.flag,
+                found.numeric,
+                self._has_quoted,
+                self._tidy,
+            )
+
+    def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
+        with self._splitter() as splitter:
+            for block in splitter.blocks(min(rows * self._line_length, _LARGEST_BLOCK)):
+                yield [block[at] for at in positions]
+
+    def _sample(self, positions: list[int]) -> list[pa.Array]:
+        return [self._first[at] for at in positions] if self._first else []
+
+    def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[RowBlock]:
+        sources, start = self.sources(coordinates), 0
+        has_commas = any(self._decimal(at) == "," for at in sources)
+        for batch, is_last in self._with_ends(sources):
+            if is_last and (row := self._totals(batch, coordinates, start)) is not None:
+                if not self._has_told_of_totals:
+                    remark(f"{self.name}: left out row {start + row} (from 0), which holds totals")
+                self._has_told_of_totals, batch = True, [column[:row] for column in batch]
+            if len(batch[0]):
+                block = self.block(dict(enumerate(batch)), coordinates, extras, start)
+                for place, at in enumerate(extras):
+                    if has_commas and at < len(self.own) and self._decimal(at) == ",":
+                        block.extras[place] = decimals.with_points(batch[at])
+                yield block
+            start += len(batch[0])
+
+    def _with_ends(self, sources: list[int]) -> Iterator[tuple[list[pa.Array], bool]]:
+        """Each batch, and whether no coordinates come next."""
+        batches = itertools.chain(self._read(self.own, self._piece_rows(sources)), [[]])
+        for batch, following in itertools.pairwise(batches):
+            yield batch, not following or not any(len(following[at].drop_null()) for at in sources)
+
+    def _totals(self, batch: list[pa.Array], coordinates: Sequence[int], start: int) -> int | None:
+        """The batch's row of totals, if it ends with one."""
+        plain = [at for at in coordinates if at < len(self.own)]
+        is_filled = [batch[at].is_valid().to_numpy(zero_copy_only=False) for at in plain]
+        if not plain or not (filled := np.flatnonzero(np.any(is_filled, axis=0))).size:
+            return None
+        row = int(filled[-1])
+        labels = {at for at in self.own if totals.is_label(batch[at][row].as_py())}
+        plain = [at for at in plain if at not in labels]
+        if not plain:
+            return None
+        # A bad cell is reported in its turn, after any that come before it.
+        with contextlib.suppress(ValueError):
+            low = max(row - _HEAD_LINES, 0)
+            end = self.block({at: batch[at][low : row + 1] for at in plain}, plain, (), 0).points
+            if labels or totals.stands_out(end[-1], end[:-1]):
+                pieces = Table.pieces(self, plain)
+                above = (own.points[: max(start + row - own.start, 0)] for own in pieces)
+                return row if totals.sums_up(end[-1], above, bool(labels)) else None
+        return None
+
+    def _decimal(self, at: int) -> str | None:
+        own = self._marks[at] if self._marks else None
+        return self.dialect.decimal or own or ("," if "," in self._marks else ".")
+
+    def _numeric(self) -> list[int]:
+        """Each column is judged by the first piece in which it has anything."""
+        undecided, numeric = [at for at in self.own if self.schema.names[at]], []
+        verdicts = None
+        for batch in self._read(self.own, max(_SAMPLE_SIZE // self._line_length, 2048)):
+            verdicts = {at: cells.is_mostly_numbers(batch[at]) for at in undecided}
+            numeric += [at for at in undecided if verdicts[at]]
+            undecided = [at for at in undecided if verdicts[at] is None]
+            if not undecided:
+                break
+        if verdicts is None:
+            raise ValueError(f"{self.name} has no rows of data")
+        return sorted(numeric)
+
+    def _advice(self, cell: str, row: int) -> str:
+        if ";" in cell:
+            return f"is not a number; if ; parts the cells, pass {self.flag}delimiter ';'"
+        if row == 0 and not any(map(str.isdigit, cell)):
+            return (
+                f"is not a number; correct it, or if the table begins lower, pass {self.flag}skip "
+                "LINES"
+            )
+        return super()._advice(cell, row)
+
+    def _problem(self, error: BaseException) -> str:
+        if isinstance(error, UnicodeError):
+            return (
+                f"is not {self.dialect.encoding or 'UTF-8'} text; name its encoding, "
+                f"such as {self.flag}encoding cp1252 or {self.flag}encoding utf-16"
+            )
+        if type(error) is LookupError:
+            return f"cannot be read: {error}"
+        return super()._problem(error)
+
+
+class Piped(Delimited):
+    """Standard input, or a pipe. It comes only once, so it is kept in a temporary file."""
+
+    def _as_file(self) -> Path:
+        copy = self._scratch_file()
+        with contextlib.ExitStack() as stack:
+            is_standard = self.path == STANDARD_INPUT
+            source = sys.stdin.buffer if is_standard else stack.enter_context(self.path.open("rb"))
+            shutil.copyfileobj(source, stack.enter_context(copy.open("wb")))
+        return copy
