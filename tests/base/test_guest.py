@@ -192,7 +192,7 @@ def test_importing_changes_no_setting_and_needs_no_extra():
         named = {name: value for name, value in vars(numba.config).items() if name.isupper()}
         return named, np.geterr(), np.get_printoptions(), dict(os.environ)
     before = settings()
-    sys.modules.update(dict.fromkeys("scipy sklearn matplotlib dask pandas duckdb".split()))
+    sys.modules.update(dict.fromkeys("scipy sklearn matplotlib dask pandas pyarrow".split()))
     nearwood.KDTree([[0.0]]).query([1.0])
     print(settings() == before, numba.njit(lambda array: array[len(array) - 4])(np.arange(3)))
     """

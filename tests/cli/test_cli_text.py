@@ -111,6 +111,15 @@ def test_other_forms_name_the_option_that_reads_them(cli, text, encoding, option
     assert cli.run(f"query saved.csv clean.csv -k 1 --{option}") == expected
 
 
+def test_the_first_file_s_options_settle_only_what_the_queries_leave_open(cli):
+    write("a.csv", "x:y\n1,500:2\n7:2\n")
+    write("same.csv", "x:y\n1,250:2\n7:2\n")
+    write("other.csv", "x,y\n1.250,2\n7,2\n")
+    for name in ("same.csv", "other.csv"):
+        found = cli.numbers(f"query a.csv {name} -k 1 --delimiter : --decimal ,")
+        assert found[:, 3].tolist() == [0.25, 0]
+
+
 def test_one_file_s_encoding_does_not_spoil_the_other(cli):
     Path("shops.csv.gz").write_bytes(gzip.compress(CLEAN.encode("cp1252")))
     write("people.csv", "x,y,who\n1.5,2.5,Zoë\n")

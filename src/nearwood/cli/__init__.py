@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from .messages import remark, silence
 
 _EXTRAS = {
-    **dict.fromkeys(("cyclopts", "ijson", "laspy", "lazrs", "lzf", "pyarrow", "pypcd4"), "cli"),
+    **dict.fromkeys(("cyclopts", "ijson", "laspy", "lazrs", "lzf", "pyarrow"), "cli"),
     **dict.fromkeys(("pyproj", "python_calamine", "rich", "shapely", "xlsxwriter"), "cli"),
     "matplotlib": "plot",
     "dask": "dask",

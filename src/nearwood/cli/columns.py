@@ -163,7 +163,7 @@ def match(
 
 def _counterpart(header: Header, name: str, is_placed: bool) -> int:
     axis, last = axis_of(name), name.rpartition(".")[2]
-    in_geometry = header.geometry[axis] if axis in range(len(header.geometry)) else None
+    in_geometry = None if axis is None else dict(enumerate(header.geometry)).get(axis)
     if in_geometry is not None and (header.prefers_geometry or last != name):
         is_comparable = is_placed or not is_angle(header.names[in_geometry])
         if is_comparable:

@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from cyclopts import Group, Parameter
 
@@ -14,6 +14,14 @@ _TEXT = Group("Reading the first file, where it leaves room for doubt", sort_key
 _QUERY_TEXT = Group("Reading QUERIES", sort_key=3)
 
 STANDARD_INPUT = Path("-")
+
+
+class Hints(NamedTuple):
+    """The first file's options. They settle only what the file of queries leaves open."""
+
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
 
 
 @Parameter(name="*", group=_TEXT)
@@ -49,7 +57,7 @@ class Dialect:
     skip: int | None = None
     encoding: str | None = None
     crs: str | None = None
-    header_if_unsure: Annotated[bool | None, Parameter(parse=False)] = None
+    hints: Annotated[Hints, Parameter(parse=False)] = field(default_factory=Hints)
 
     def __post_init__(self) -> None:
         if (self.skip or 0) < 0:
@@ -147,12 +155,12 @@ class Job:
 
     @property
     def dialect_of_queries(self) -> Dialect:
-        """The first file's options are its own. They settle only a first row of numbers."""
         first = self.source.dialect
         is_same = self.queries == self.data and self.query_dialect.query_sheet is None
         if is_same and self.data == STANDARD_INPUT:
             raise ValueError("standard input can be only one of the two files")
-        return self.query_dialect.over(first if is_same else Dialect(header_if_unsure=first.header))
+        hints = Hints(first.header, first.separator, first.decimal)
+        return self.query_dialect.over(first if is_same else Dialect(hints=hints))
 
 
 @dataclass(frozen=True, kw_only=True)

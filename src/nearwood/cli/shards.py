@@ -33,7 +33,7 @@ class Shard(NamedTuple):
 
 
 def open_all(path: Path, dialect: Dialect, flag: str) -> tuple[tables.Table, list[Shard]]:
-    table = tables.open_table(path, dialect, flag) if tables.is_table(path) else None
+    table = tables.open_table(path, dialect, flag) if tables.is_parquet(path) else None
     if not isinstance(table, Parquet):
         raise ValueError(f"--scheduler reads a Parquet file or a folder of them, and not {path}")
     shards: list[Shard] = []

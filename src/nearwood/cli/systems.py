@@ -76,7 +76,7 @@ def parse(definition: str) -> System | None:
     import pyproj
 
     try:
-        whole = pyproj.CRS.from_user_input(definition)
+        whole = _crs(definition)
     except pyproj.exceptions.CRSError:
         raise ValueError(f"{definition!r:.60} is no known coordinate system") from None
     parts = [part.source_crs if part.is_bound else part for part in whole.sub_crs_list or [whole]]

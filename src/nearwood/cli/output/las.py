@@ -82,7 +82,8 @@ def writer(file: BinaryIO, cloud: Cloud) -> Iterator[PutFields]:
     if wkt := cloud.system and systems.as_wkt(cloud.system):
         header.vlrs.append(WktCoordinateSystemVlr(wkt))
     standard = {own.name.lower(): own for own in header.point_format.dimensions}
-    homes, extras = [], []
+    homes: list[Field] = []
+    extras = []
     for field in others:
         if field.name.lower() in standard and _fits(field, standard[field.name.lower()], homes):
             homes.append(field._replace(name=standard[field.name.lower()].name))

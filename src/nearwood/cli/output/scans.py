@@ -158,7 +158,7 @@ def _dtype(kind: pa.DataType) -> np.dtype[Any]:
     return pa.array([], kind).to_numpy().dtype if is_plain else _FLOAT
 
 
-def _masked(column: pa.Array, field: Field, path: Path) -> Array:
+def _masked(column: pa.Array, field: Field, path: Path) -> np.ma.MaskedArray[Any, Any]:
     if cells.label_type(column.type) == pa.string():
         try:
             return np.ma.masked_invalid(cells.numbers(column))

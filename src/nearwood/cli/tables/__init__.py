@@ -6,7 +6,7 @@ from pathlib import Path
 from ..options import STANDARD_INPUT, Dialect
 from .table import RowBlock, Table
 
-__all__ = ["ENDINGS", "RowBlock", "Table", "check_file", "is_table", "open_table"]
+__all__ = ["ENDINGS", "RowBlock", "Table", "check_file", "is_parquet", "is_table", "open_table"]
 
 # Each is imported when it is needed, since its library may take longer to load than a small job.
 _READERS = {
@@ -26,6 +26,10 @@ ENDINGS = f"a table's name ends in one of {', '.join(_READERS)}"
 
 def is_table(path: Path) -> bool:
     return _reader(path) is not None
+
+
+def is_parquet(path: Path) -> bool:
+    return _reader(path) == "parquet.Parquet"
 
 
 def open_table(path: Path, dialect: Dialect, flag: str = "--") -> Table:

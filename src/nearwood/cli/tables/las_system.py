@@ -57,7 +57,7 @@ def _with_heights(flat: System, keys: dict[int, int]) -> System:
             vertical = pyproj.CRS.from_epsg(keys[_VERTICAL])
         except pyproj.exceptions.CRSError:  # GeoTIFF 1.0 had codes of its own, for datums
             vertical = None
-        if vertical and vertical.is_vertical:
+        if vertical and vertical.is_vertical and vertical.datum:
             unit = vertical.axis_info[0].unit_conversion_factor
             heights = replace(flat, height_unit=unit, height_datum=vertical.datum.name)
     return replace(

@@ -38,6 +38,6 @@ class Npy(Table):
 def _column(array: Array, at: int) -> pa.Array:
     cells = array[array.dtype.names[at]] if array.dtype.names else array[:, at]
     if cells.dtype.names:
-        parts = [_column(cells, place) for place in range(len(cells.dtype))]
+        parts = [_column(cells, place) for place in range(len(cells.dtype.names))]
         return pa.StructArray.from_arrays(parts, cells.dtype.names)
     return to_arrow(cells)

@@ -158,7 +158,7 @@ def _schema(file: parquet.ParquetFile) -> pa.Schema:
 def _own_geometry(file: parquet.ParquetFile, name: str) -> dict[str, Any] | None:
     """GeoParquet's facts for a column that has Parquet's own type for geometry."""
     kinds = (json.loads(own.logical_type.to_json()) for own in file.schema if own.path == name)
-    kind = next(kinds, {})
+    kind: dict[str, Any] = next(kinds, {})
     if kind.get("Type") not in ("Geometry", "Geography"):
         return None
     facts: dict[str, Any] = {"encoding": "WKB", "geometry_types": []}

@@ -1,15 +1,15 @@
 """The Point Cloud Library's PCD. A packed colour becomes red, green and blue.
 
-pypcd4 reads the header. It would take in the points whole, and round those in text to float32.
+Python's readers of it take in the points whole, and round those in text to float32.
 """
 
+import math
 import struct
 from collections.abc import Iterator
 
 import lzf
 import numpy as np
 import pyarrow as pa
-from pypcd4.pypcd4 import PCD_TYPE_TO_NUMPY_TYPE, Encoding, MetaData
 
 from ..._base import memory
 from ..._base.types import Array
@@ -17,6 +17,7 @@ from .records import Records, as_written, parsed
 from .table import UnreadableError, to_arrow
 
 _PADDING = "_"
+_KINDS = {"F": "f", "I": "i", "U": "u"}
 _CHANNELS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}  # by their place in the 32 bits
 _TIGHTEST_PACKING = 88  # of LZF: 264 bytes in 3
 _WIDEST = 2**16
@@ -27,23 +28,18 @@ class Pcd(Records):
 
     def _open(self) -> pa.Schema:
         with self.path.open("rb") as file:
-            facts = _facts(self._header(file, b"DATA"))
-        self.expected_rows, self._encoding = facts.points, facts.data
-        if sum(facts.count) > _WIDEST:
-            raise UnreadableError(f"declares {sum(facts.count):,} numbers for each point")
-        described = zip(facts.fields, facts.type, facts.size, facts.count, strict=True)
-        self._dtype = np.dtype(
-            [
-                (name, PCD_TYPE_TO_NUMPY_TYPE[kind, size], (count,) if count > 1 else ())
-                for name, kind, size, count in described
-            ]
-        )
-        if self._encoding is Encoding.BINARY:
+            given = {words[0].upper(): words[1:] for words in self._header(file, b"DATA")}
+        count = math.prod(map(int, given.get("POINTS") or given["WIDTH"] + given.get("HEIGHT", [])))
+        self.expected_rows, self._encoding = count, given["DATA"][0].lower()
+        self._dtype = _dtype(given)
+        if self._encoding not in ("ascii", "binary", "binary_compressed") or count < 0:
+            raise UnreadableError(f"has a bad header: {count} points as {self._encoding:.40}")
+        if self._encoding == "binary":
             self._check_size(self._dtype.itemsize)
         elif self.expected_rows > _TIGHTEST_PACKING * self.path.stat().st_size:
             raise UnreadableError(f"is cut short: it declares {self.expected_rows:,} points")
-        if self._encoding is Encoding.ASCII:
-            self._dtype = np.dtype([self._as_written(name) for name in facts.fields])
+        if self._encoding == "ascii":
+            self._dtype = np.dtype([self._as_written(name) for name in self._dtype.names or ()])
         blank = self._columns(np.zeros(1, self._dtype))
         return pa.schema(pa.field(name, column.type, False) for name, column in blank.items())
 
@@ -67,8 +63,8 @@ class Pcd(Records):
         return columns
 
     def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
-        read = {Encoding.ASCII: self._text, Encoding.BINARY: self._binary}
-        for records in read.get(self._encoding, self._compressed)(rows):
+        read = {"ascii": self._text, "binary": self._binary, "binary_compressed": self._compressed}
+        for records in read[self._encoding](rows):
             columns = list(self._columns(records).values())
             yield [columns[at] for at in positions]
 
@@ -114,19 +110,21 @@ class Pcd(Records):
             yield records
 
 
-def _facts(lines: list[list[str]]) -> MetaData:
+def _dtype(given: dict[str, list[str]]) -> np.dtype[np.void]:
     """Files from before version 0.7 leave out what is then the default."""
-    given = {words[0].upper(): words[1:] for words in lines}
     names = given.get("FIELDS") or given["COLUMNS"]
-    points = given.get("POINTS") or [int(given["WIDTH"][0]) * int(given.get("HEIGHT", "1")[0])]
-    return MetaData(
-        fields=[f"{name}.{at}" if name == _PADDING else name for at, name in enumerate(names)],
-        size=given.get("SIZE", [4] * len(names)),
-        type=given.get("TYPE", ["F"] * len(names)),
-        count=given.get("COUNT", [1] * len(names)),
-        points=points[0],
-        width=points[0],
-        data=given["DATA"][0].lower(),
+    kinds, sizes, counts = (
+        given.get(key, [usual] * len(names))
+        for key, usual in {"TYPE": "F", "SIZE": "4", "COUNT": "1"}.items()
+    )
+    if (width := sum(map(int, counts))) > _WIDEST:
+        raise UnreadableError(f"declares {width:,} numbers for each point")
+    names = [f"{name}.{at}" if name == _PADDING else name for at, name in enumerate(names)]
+    return np.dtype(
+        [
+            (name, f"<{_KINDS[kind]}{int(size)}", () if count == "1" else (int(count),))
+            for name, kind, size, count in zip(names, kinds, sizes, counts, strict=True)
+        ]
     )
 
 

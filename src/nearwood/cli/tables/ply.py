@@ -135,7 +135,7 @@ class Ply(Records):
         for lines in self._lines(self._lines_before, rows):
             if self._vertex.has_lists:
                 lines = list(map(self._vertex.without_lists, lines))
-            found = self._cells(lines, len(self._dtype), start)
+            found = self._cells(lines, len(self.own), start)
             yield [parsed(found[at], self.schema.types[at], start) for at in positions]
             start += len(lines)
 
@@ -152,7 +152,7 @@ def _dtype(name: str, order: str) -> np.dtype[np.generic]:
     """The format's own names, or those such as uint8 and float32, which are also NumPy's."""
     if name not in TYPES and name.rstrip("0123456789") not in ("int", "uint", "float"):
         raise UnreadableError(f"has a property of the unknown type {name:.40}")
-    return np.dtype(TYPES.get(name, name)).newbyteorder(order)
+    return np.dtype(order + np.dtype(TYPES.get(name, name)).str[1:])
 
 
 def _native(dtype: np.dtype[np.generic]) -> pa.DataType:

@@ -143,7 +143,8 @@ class Table(abc.ABC):
 
     def _add_parts(self) -> dict[int, list[int]]:
         """Gives the positions of each packed column's parts."""
-        groups, fields = {}, list(self.schema)
+        groups: dict[int, list[int]] = {}
+        fields = list(self.schema)
         suspects = [at for at in self.own if packed.may_be_packed(fields[at])]
         sample = self._sample(suspects) if suspects else []
         for at, column in zip(suspects, sample, strict=False):

@@ -22,7 +22,7 @@ class Workbook(Delimited):
     def _as_file(self) -> Path:
         self._check_size()
         copy, room = self._scratch_file(), min(_MOST_MEMORY, memory.available())
-        arguments = [self.path.absolute(), copy, str(room), self.flag, self.dialect.sheet or ""]
+        arguments = [str(self.path), str(copy), str(room), self.flag, self.dialect.sheet or ""]
         # A process of its own, because the reader aborts when a sheet asks for too much memory.
         done = subprocess.run(
             [sys.executable, "-P", sheet_to_csv.__file__, *arguments],

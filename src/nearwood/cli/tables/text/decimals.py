@@ -13,15 +13,15 @@ _WITH_COMMA = r"^\s*[-+−]?(\d*|\d{1,3}([.'’\pZ]\d{3})+),\d+([eE][-+]?\d+)?\s
 _WITH_POINT = r"^\s*[-+−]?(\d*|\d{1,3}([,'’\pZ]\d{3})+)\.\d+([eE][-+]?\d+)?\s*$"
 
 
-def marks(sample: Sequence[pa.Array], has_semicolons: bool) -> list[str | None]:
+def marks(sample: Sequence[pa.Array], has_semicolons: bool, is_hinted: bool) -> list[str | None]:
     """Each column's own mark, where its cells prove one."""
     if not any(pc.match_substring(column, ",").true_count for column in sample):
         return ["."] * len(sample)
     found = [_proven(column) for column in sample]
-    if has_semicolons and "." not in found:
+    if (has_semicolons or is_hinted) and "." not in found:
         # Semicolons go with decimal commas, unless whole numbers suggest that they mark thousands.
         for at, column in enumerate(sample):
-            if _count(column, _WITH_COMMA) and not _count(column, _WHOLE):
+            if _count(column, _WITH_COMMA) and (is_hinted or not _count(column, _WHOLE)):
                 found[at] = "," if cells.is_mostly_numbers(column) else None
     return found
 

@@ -51,7 +51,8 @@ class Delimited(Table):
         with self._splitter() as splitter:
             self._first = next(splitter.blocks(_SAMPLE_SIZE), [])
         self._layout = replace(found, syntax=splitter.syntax)
-        self._marks = decimals.marks(self._first, found.syntax.delimiter == ";")
+        has_semicolons = found.syntax.delimiter == ";"
+        self._marks = decimals.marks(self._first, has_semicolons, self.dialect.hints.decimal == ",")
         self._note(has_header=names is not None)
         return pa.schema([(name.strip(), pa.string()) for name in names or self._made_up_names()])
 
@@ -100,7 +101,7 @@ class Delimited(Table):
             header = None if not all(map(cells.is_like_number, found.first)) else False
             self.is_array = header is False and found.width <= 3
         if header is None:
-            header = self.dialect.header_if_unsure
+            header = self.dialect.hints.header
         self.is_named, self.is_assumed = header is not False, header is None
         return found.first if self.is_named else None
 

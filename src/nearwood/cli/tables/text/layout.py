@@ -48,6 +48,7 @@ class _Row(NamedTuple):
     cells: list[str]
     numbers: set[int]  # the places of its numbers
     words: set[int]  # and those of its other cells that are not missing
+    is_quoted: bool  # its first cell
 
 
 def find(lines: Sequence[str], dialect: Dialect) -> Layout | None:
@@ -58,7 +59,8 @@ def find(lines: Sequence[str], dialect: Dialect) -> Layout | None:
     text = "".join(lines[top:])
     readings: list[tuple[tuple[float, ...], Layout]] = []
     plain: list[Layout] = []
-    for delimiter in given or [sign for sign in _DELIMITERS if sign in text] or ",":
+    signs = dict.fromkeys([*_DELIMITERS, dialect.hints.separator or ","])
+    for delimiter in given or [sign for sign in signs if sign in text or sign == ","]:
         syntax = Syntax(delimiter, dialect.quotes, _is_padded(lines[top:], delimiter))
         if not (rows := list(_rows(lines, top, syntax))):
             continue
@@ -71,8 +73,6 @@ def find(lines: Sequence[str], dialect: Dialect) -> Layout | None:
         return max(readings, key=lambda reading: reading[0])[1]
     # Without numbers there is little to go by. Spaces may well be part of a name.
     parted = [own for own in plain if own.syntax.delimiter != SPACES or given]
-    if plain and not parted:
-        return find(lines, replace(dialect, delimiter=","))
     return max(parted, key=lambda layout: layout.width, default=None)
 
 
@@ -100,7 +100,9 @@ def _rows(lines: Sequence[str], top: int, syntax: Syntax) -> Iterator[_Row]:
             filled = [at for at, cell in enumerate(found) if not _is_missing(cell)]
             judged = filled[:_JUDGED_CELLS] + filled[-_JUDGED_CELLS:]
             numbers = {at for at in judged if cells.is_like_coordinates(found[at])}
-            yield _Row(start, end, found, numbers, set(judged) - numbers)
+            yield _Row(
+                start, end, found, numbers, set(judged) - numbers, lines[start].startswith('"')
+            )
         start = end
 
 
@@ -125,7 +127,7 @@ def _read(rows: list[_Row], syntax: Syntax, width: int, dialect: Dialect) -> Lay
     above = [row for row in rows if row.start < first.start]
     columns = sorted(numeric)
 
-    headers = []
+    headers: list[tuple[tuple[bool, int], _Row, list[str], bool]] = []
     for row in [] if dialect.header is False else above if dialect.skip is None else above[:1]:
         names, shift = _names(row, syntax, width, [own for own in body if own.start > row.start])
         words = {at for at, name in enumerate(names) if _is_word(name)}
@@ -166,8 +168,10 @@ def _names(row: _Row, syntax: Syntax, width: int, body: list[_Row]) -> tuple[lis
             return [*names, ""], False
         # R's write.table begins each row with its name, which is by default its number.
         labels = [own.cells[0] for own in body]
-        is_counting = all(map(str.isdecimal, labels)) and labels == sorted(labels, key=int)
-        are_words = all(0 in own.words for own in body)
+        is_counting = labels == [str(number + 1) for number in range(len(labels))]
+        if syntax.delimiter != "," and all(map(str.isdecimal, labels)):  # or a decimal comma
+            is_counting = labels == sorted(labels, key=int)
+        are_words = all(0 in own.words or own.is_quoted for own in body)
         if len(set(labels)) == len(labels) and (are_words or is_counting):
             return ["", *names], True
     return [], False
