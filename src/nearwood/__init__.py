@@ -11,6 +11,7 @@ from . import _migration
 if TYPE_CHECKING:
     from .conditions import Before, Different, Same
     from .crystals import NeighborList, neighbor_list
+    from .joining.frames import join
     from .metrics import Mahalanobis, Minkowski, Monotone
     from .results import MISSING, Matches, Neighbors, Pairs
     from .shape import LocalShape
@@ -31,6 +32,7 @@ __all__ = [
     "Neighbors",
     "Pairs",
     "Same",
+    "join",
     "load",
     "neighbor_list",
 ]
@@ -38,6 +40,7 @@ __all__ = [
 _HOMES = {
     "KDTree": "tree",
     "load": "tree",
+    "join": "joining.frames",
     "Before": "conditions",
     "Different": "conditions",
     "Same": "conditions",

@@ -1,7 +1,7 @@
 """Data frames and series of any library, read through Narwhals.
 
-This is the only module that knows those libraries. Narwhals is imported when something turns up
-that may be a frame, so arrays, lists and numbers never wait for it.
+Only this module and `joining.kinds` know those libraries. Narwhals is imported when something turns
+up that may be a frame, so arrays, lists and numbers never wait for it.
 """
 
 import numbers
