@@ -1,5 +1,7 @@
 """What adapters may use beyond `KDTree`'s public methods. None of it is for users."""
 
+import copy
+
 import numpy as np
 
 from . import _arguments as arguments
@@ -29,6 +31,7 @@ __all__ = [
     "lists",
     "log_kernel_volume",
     "lowest_linked",
+    "reshaped",
     "routing",
     "selected",
     "shape_of_summaries",
@@ -47,6 +50,19 @@ def tree_of_part(points: Array, metric: Metric, workers: int | None) -> KDTree:
         segment = Segment.build([Contents(points, IDENTITY, None)], plan, threads.count(workers))
         tree._snapshot = Snapshot(plan, (segment,), len(points), None)
     return tree
+
+
+def reshaped(tree: KDTree, split: str, columns: tuple[str, ...] | None) -> KDTree:
+    """The same points, indices and values, under another split rule or other column names."""
+    old, twin = tree._snapshot, copy.copy(tree)
+    plan, segments = old.plan._replace(columns=columns), old.segments
+    if split != tree.split:
+        leaf_size = KDTree(np.empty((0, 1)), split=split).leaf_size
+        plan = plan._replace(split=split, leaf_size=leaf_size)
+        parts = [segment.contents() for segment in segments]
+        segments = (Segment.build(parts, plan, tree._threads()),) if parts else ()
+    twin._snapshot = Snapshot(plan, segments, old.next_index, old.no_values)
+    return twin
 
 
 def bounding_box(tree: KDTree) -> Array:
