@@ -112,7 +112,7 @@ class Grouping(Holder):
                 f"n must be at most the number of points, {snapshot.size:,}, not {n:,}"
             )
         if start is None:
-            first = snapshot.indices()[0]
+            first = snapshot.whole(workers).indices_of(np.array(0))
         else:
             first = inputs.indices(start, "start")
             if first.ndim:

@@ -6,8 +6,8 @@ from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._index.static import StaticTree
-from .._kernels.collect.samples import PICKED, Farthest, Spaced
-from .._kernels.layout import BLOCK, UnitRows
+from .._kernels.collect.samples import PICKED, UNKNOWN, Farthest, Spaced
+from .._kernels.layout import BLOCK, LANES, UnitRows
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.packet import Batch
 from .eligibility import UNRESTRICTED
@@ -19,7 +19,8 @@ _NO_PICK_YET = np.finfo(np.float64).max  # wider than any gap, and every metric 
 def spaced(snapshot: Snapshot, spacing: Array, workers: int) -> Array:
     """The ascending indices of the points that have no kept point of lower index so close."""
     segment = snapshot.whole(workers)
-    positions, is_picked = _positions(segment), np.zeros(segment.size, np.bool_)
+    positions, is_picked = np.empty(segment.size, np.int32), np.zeros(segment.size, np.bool_)
+    positions[segment.static.ids] = np.arange(segment.size, dtype=np.int32)
     collector = Spaced(positions, segment.copy_of_marks(), is_picked, np.zeros(1, np.int64))
     _pick(snapshot, segment, collector, spacing)
     return segment.indices_of(np.flatnonzero(is_picked))
@@ -28,25 +29,18 @@ def spaced(snapshot: Snapshot, spacing: Array, workers: int) -> Array:
 def farthest(snapshot: Snapshot, count: int, start: int, workers: int) -> Array:
     """`count` indices, from the stored index `start` on."""
     segment = snapshot.whole(workers)
-    fans, positions = segment.tree.fans, _positions(segment)
-    leaves = np.flatnonzero((fans.below == 0) & (fans.ends > 0)).astype(np.int32)
-    leaves = leaves[fans.starts[leaves].argsort()]
-    picks = np.empty(count, np.int32)
-    picks[0] = positions[segment.find(np.array([start]))[1].item()]
+    fans, picks = segment.tree.fans, np.empty(count, np.int32)
+    picks[0] = (segment.static.ids == segment.find(np.array([start]))[1].item()).argmax()
     collector = Farthest(
         gaps=np.full(segment.size + BLOCK, _NO_PICK_YET),
-        leaves=leaves.repeat(fans.ends[leaves] - fans.starts[leaves]),
         widest=np.where(fans.ends > 0, _NO_PICK_YET, PICKED),
-        winners=positions.take(fans.lowest_ids, mode="clip"),
+        winners=np.full(len(fans.ends), UNKNOWN, np.int32),
+        entered=np.empty(LANES, np.int64),
         picks=picks,
         made=np.zeros(1, np.int64),
     )
     _pick(snapshot, segment, collector, np.array([np.inf]))
     return segment.indices_of(segment.static.ids[picks])
-
-
-def _positions(segment: Segment) -> Array:
-    return segment.static.positions(np.arange(segment.size, dtype=np.int32))
 
 
 def _pick(snapshot: Snapshot, segment: Segment, collector: Spaced | Farthest, r: Array) -> None:
