@@ -14,7 +14,7 @@ from sklearn.cluster import DBSCAN
 import nearwood
 from nearwood import KDTree
 from nearwood._kernels.search import traverse
-from nearwood._search import fullscan, grouping
+from nearwood._search import fullscan, grouping, samples, scanning, switching
 
 seeds, shapes = st.integers(0, 2**32), st.sampled_from(oracle.SHAPES)
 LAYOUTS = [{}, {}, {"leaf_size": 3}, {"leaf_size": 100}, {"split": "cycle"}]
@@ -83,6 +83,32 @@ def uncompiled(monkeypatch):
 def test_the_answers_are_those_of_the_definitions(metric, seed, shape, layout):
     rng = np.random.default_rng(seed)
     assert_all_three(KDTree(cloud_for(metric, shape, rng), **oracle.METRICS[metric], **layout), rng)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "geographic"])
+@given(seeds, shapes, st.sampled_from(LAYOUTS), st.integers(1, 30), st.integers(1, 3))
+def test_picks_that_wait_change_no_sample(metric, seed, shape, layout, per_early_pick, places):
+    rng = np.random.default_rng(seed)
+    tree = KDTree(cloud_for(metric, shape, rng), **oracle.METRICS[metric], **layout)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(samples, "_POINTS_PER_EARLY_PICK", per_early_pick)
+        patch.setattr(samples, "_PLACES", places)
+        found = tree.farthest(len(tree))
+    assert_equal(found, plain_farthest(oracle.scan(tree, tree.points[:]), len(tree), 0))
+
+
+@given(seeds, shapes, st.integers(7, 40), st.integers(0, 12))
+def test_many_axes_by_any_mix_of_walks_and_scans(seed, shape, axes, even):
+    rng = np.random.default_rng(seed)
+    tree = KDTree(oracle.cloud(shape, rng.integers(1, 500), axes, rng), workers=2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(scanning, "even_work", lambda *_: even)
+        patch.setattr(switching, "_LITTLE_WORK", 0)
+        patch.setattr(switching, "_PIECE", 150)
+        patch.setattr(switching, "_PRODUCTS_PER_STEP", 1)
+        patch.setattr(samples, "_FEWEST_PER_ROUND", 1 + 5 * even)
+        patch.setattr(samples, "_PRODUCTS_PER_CALL", int(2 ** rng.uniform(8, 22)))
+        assert_all_three(tree, rng)
 
 
 @pytest.mark.parametrize("metric", oracle.METRICS)
@@ -171,6 +197,27 @@ def test_work_follows_the_points_at_any_radius(shape, r, rng, work):
         work.clear()
         job()
         assert 0 < sum(work) < 25 * len(tree)
+
+
+@pytest.mark.parametrize("r", [5.6, 9, 100])
+def test_a_wide_radius_needs_no_scan_of_many_axes(r, rng, work, monkeypatch):
+    tree, scanned, run = KDTree(rng.normal(size=(30_000, 16)), workers=1), [], scanning.run
+    monkeypatch.setattr(scanning, "run", lambda *given: scanned.extend(given[6]) or run(*given))
+    assert not tree.clusters(r, 10).any()
+    assert sum(work) < 50 * len(tree)
+    assert len(scanned) < len(tree) / 10
+
+
+def test_early_picks_measure_few_points(rng, work):
+    tree = KDTree(rng.random((400_000, 2)))
+    tree.farthest(100)
+    assert sum(work) < 3 * len(tree) / 32  # one pass for each pick would be 100 times
+
+
+def test_picks_among_many_axes_come_in_calls_that_hear_ctrl_c(rng, work, monkeypatch):
+    monkeypatch.setattr(samples, "_PRODUCTS_PER_CALL", 2**20)
+    KDTree(rng.normal(size=(20_000, 40))).farthest(200)
+    assert max(work) < 4 * 20_000 / 16
 
 
 @pytest.mark.parametrize("shape", ["uniform", "duplicates", "grid"])

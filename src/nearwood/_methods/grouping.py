@@ -60,7 +60,8 @@ class Grouping(Holder):
         spacing : float
             Kept points are farther apart than this.
         workers : int, optional
-            Threads to tidy a changed tree with. The choice itself is made on one.
+            Threads, if not the tree's own setting. In under seven dimensions they only tidy a
+            changed tree.
 
         Returns
         -------

@@ -12,8 +12,10 @@ from .._kernels import unions
 from .._kernels.collect.clusters import MIXED, SPARSE, Cores, Links
 from .._kernels.layout import BLOCK
 from .._kernels.search.conditions import ALL_POINTS
+from . import switching
 from .executor import IN_ORDER, Search
 from .outputs import room_for_neighbors
+from .samples import points_at
 
 _LABELS_PER_CALL = 2**20
 _COORDINATES_AT_ONCE = 2**17
@@ -25,7 +27,7 @@ def labels(snapshot: Snapshot, r: Array, min_points: int, workers: int) -> Array
     segment, search = _own_points(snapshot, r, workers)
     parents = _unlinked_cores(segment, search, min_points)
     shared = np.full(len(segment.tree.fans.below) + BLOCK, MIXED, np.int32)
-    search.run(segment, lambda room, _: Links(parents, shared, room.integers))
+    switching.run(search, lambda room, _: Links(parents, shared, room.integers), looks_back=True)
     found = numbered(parents, segment.static.ids)
     if min_points > 2 and found.max() >= 0:  # with 2, a core's neighbours are all cores
         _label_borders(segment, search, parents[: segment.size], found)
@@ -71,7 +73,7 @@ def _unlinked_cores(segment: Segment, search: Search, min_points: int) -> Array:
     if min_points > segment.size:
         parents.fill(SPARSE)
     elif min_points > 1:
-        search.run(segment, lambda room, _: Cores(room.counter(_NO_COUNTS), min_points, parents))
+        switching.run(search, lambda room, _: Cores(room.counter(_NO_COUNTS), min_points, parents))
     return parents
 
 
@@ -86,15 +88,15 @@ def _label_borders(segment: Segment, search: Search, parents: Array, found: Arra
         removed=marks,
         remembered={},
     )
-    sparse, coords = np.flatnonzero(parents == SPARSE), segment.static.in_columns().coords
+    sparse = np.flatnonzero(parents == SPARSE)
 
     def step(start: int, stop: int) -> int:
-        x, out = coords.T[sparse[start:stop]], room_for_neighbors(stop - start, 1)
+        x, out = points_at(segment, sparse[start:stop]), room_for_neighbors(stop - start, 1)
         asking = Search([only_cores], search.metric, x, search.batch.radii, 1, 1, is_ordered=True)
         asking.run(only_cores, lambda room, _: room.nearest(out, 1, 1.0, len(x)))
         is_border = out.indices[:, 0] != MISSING
         found[segment.static.ids[sparse[start:stop][is_border]]] = found[out.indices[is_border, 0]]
         return stop
 
-    piece = max(_COORDINATES_AT_ONCE // (len(coords) + 8), 512)
+    piece = max(_COORDINATES_AT_ONCE // (segment.static.axis_count + 8), 512)
     threads.spread(step, 0, len(sparse), piece, search.workers)

@@ -97,6 +97,9 @@ class Links(NamedTuple):
                 collect(self, packet, lane, start, to_block(packet, lane, start), live)
         return children ^ uniform
 
+    def takes_estimates(self) -> bool:
+        return True
+
     def collect(self, packet: Packet, lane: int, start: int, reduced: Vector, live: int) -> None:
         parents, position = self.parents, packet.turn + lane
         hits = live & bits(reduced <= packet.bound[lane]) & first_lanes(position - start, BLOCK)
@@ -104,6 +107,8 @@ class Links(NamedTuple):
             return
         theirs, root = load(parents, start, BLOCK), root_of(parents, position)
         hits &= bits(theirs >= 0) & ~bits(theirs == root)
+        if packet.growth != 1.0 and hits:  # those were a scan's estimates
+            hits &= bits(to_block(packet, lane, start) <= packet.bound[lane])
         while hits:
             parent = parents[start + first_lane(hits)]
             root = unite(parents, root, parent)
