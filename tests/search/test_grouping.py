@@ -13,6 +13,8 @@ from sklearn.cluster import DBSCAN
 
 import nearwood
 from nearwood import KDTree
+from nearwood._kernels.collect import clusters
+from nearwood._kernels.layout import BLOCK
 from nearwood._kernels.search import traverse
 from nearwood._search import fullscan, grouping, samples, scanning, switching
 
@@ -167,12 +169,31 @@ def test_scikit_learn_agrees_at_map_coordinates(r, min_points, rng):
     assert_equal(np.flatnonzero(ours < 0), np.flatnonzero(theirs.labels_ < 0))
 
 
-@pytest.mark.parametrize(("r", "min_points"), [(0.0022, 1), (0.003, 8), (0.05, 2000)])
+@pytest.mark.parametrize(("r", "min_points"), [(0.0022, 1), (0.001, 5), (0.003, 8), (0.05, 2000)])
 def test_threads_change_no_label(r, min_points, rng):
     tree = KDTree(rng.random((300_000, 2)))
     alone = tree.clusters(r, min_points, workers=1)
     for workers in (2, 7):
         assert_equal(tree.clusters(r, min_points, workers=workers), alone)
+
+
+def test_another_thread_finds_first_that_a_child_has_no_cores(monkeypatch):
+    """It does so between this thread's two looks at the child. Run as Python, to arrange that."""
+    fans = KDTree(np.arange(100.0)[:, None])._snapshot.segments[0].tree.fans
+    parents = np.arange(100 + BLOCK, dtype=np.int32)
+    parents[:100] = clusters.ALONE
+    shared, each_lane = (
+        np.full(len(fans.ends) + BLOCK, clusters.MIXED, np.int32),
+        clusters.each_lane,
+    )
+
+    def overtaken(children):
+        shared[: len(fans.ends)] = clusters.NO_CORES
+        return each_lane(children)
+
+    monkeypatch.setattr(clusters, "each_lane", overtaken)
+    clusters._update_shared(clusters.Links(parents, shared, None), fans, 0, 100)
+    assert (shared[: len(fans.ends)] == clusters.NO_CORES).all()
 
 
 @pytest.fixture

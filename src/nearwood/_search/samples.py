@@ -102,7 +102,7 @@ def farthest(snapshot: Snapshot, count: int, start: int, workers: int) -> Array:
 def _pick(segment: Segment, metric: Any, collector: Spaced | Farthest, r: Array) -> None:
     """The collector replaces the batch's queries with its own, so turns only limit its picks."""
     tree, axes = segment.tree, segment.static.axis_count
-    if type(tree.points) is UnitRows:  # too slow to read
+    if type(segment.static.points) is UnitRows:  # too slow to read
         tree = tree._replace(points=segment.static.derived(static.StaticTree.in_columns))
     batch, condition = Batch(read_only(np.empty((0, axes))), IN_ORDER, r), UNRESTRICTED[ALL_POINTS]
     # With many axes each pick may meet every point, and a call must end soon to hear Ctrl-C.

@@ -26,7 +26,7 @@ def run(search: Search, collect: Collect, looks_back: bool = False) -> None:
         return search.run(segment, collect)
     tree, condition = segment.tree, UNRESTRICTED[search.relation]
     walk_through = functools.partial(walk, tree, metric, condition, collect, batch)
-    slowness = _SLOWNESS_OF_UNIT_ROWS if type(tree.points) is UnitRows else 1
+    slowness = _SLOWNESS_OF_UNIT_ROWS if type(segment.static.points) is UnitRows else 1
 
     def step(start: int, stop: int) -> int:
         stored, turn, work = stop if looks_back else tree.size, start, 0

@@ -122,7 +122,7 @@ def _update_shared(links: Links, fans: Fans, fan: int, stop: int) -> None:
     for child in each_lane(children):
         known, below = int64(links.shared[fan + child]), int64(fans.below[fan + child])
         root, end = int64(NO_CORES), int64(fans.ends[fan + child])
-        if known != MIXED:
+        if NO_CORES < known < MIXED:  # another thread may just have found that it has no cores
             root = root_of(links.parents, known)
         elif below:
             root = _shared_root(links, links.shared, below, first_lanes(WIDTH, BLOCK), root)
