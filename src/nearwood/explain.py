@@ -208,7 +208,7 @@ class Explanation:
         if not root.is_textbook:
             lines += [
                 "This tree is built for speed, with all its points in leaves. For the textbook's",
-                'tree, with one point in each node, build it with split="cycle".',
+                'tree, with one point in each node, use split="cycle".',
             ]
         return lines
 

@@ -1,7 +1,9 @@
 """The commands' answers, against brute force."""
 
 from pathlib import Path
+from unittest import mock
 
+import matplotlib.pyplot as plt
 import numpy as np
 import oracle
 import pyarrow.parquet as pq
@@ -221,3 +223,28 @@ def test_explain(cli, ending, mark):
     assert text.startswith("(7, 2) axis 0") and text.endswith("(8, 1), index 4, at 0.5\n")
     assert Path(f"search.{ending}").read_bytes().startswith(mark)
     assert "(2, 3), index 0, at 3" in cli.run("explain six.csv --point -1,3 --split variance")
+
+
+def test_explain_calls_the_axes_by_their_columns(cli):
+    Path("t.csv").write_text("width,height\n2,3\n5,4\n9,6\n")
+    line = "explain t.csv --columns width,height --point 9,5"
+    assert "on width, 9 ≥ 5" in cli.run(line)
+    assert "axis 1 is standardised height" in cli.run(f"{line} --scale")
+
+
+def test_explain_can_show_a_saved_tree_as_the_textbook_would(cli):
+    Path("t.csv").write_text("x,y\n2,3\n,\n5,4\n9,6\n")
+    cli.run("build t.csv -o t.tree")
+    assert "use --split cycle" in cli.run("explain t.tree --point 9,5")
+    text = cli.run("explain t.tree --point 9,5 --split cycle")
+    assert text == cli.run("explain t.csv --point 9,5")
+    assert text.endswith("(9, 6), index 3, at 1\n")
+
+
+def test_explain_labels_all_points_if_asked(cli):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{row},{row * 7 % 30}\n" for row in range(30)))
+    for option, is_labelled in (("", False), ("--label-all", True)):
+        with mock.patch.object(plt, "close"):
+            cli.run(f"explain t.csv --point 1,1 -o search.svg {option}")
+        assert (len(plt.gca().texts) == 30) == is_labelled
+        plt.close()

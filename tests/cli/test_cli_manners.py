@@ -67,6 +67,7 @@ def test_help_waits_for_no_heavy_import():
         ("build t.csv -o u.csv", "u.tree"),
         ("info t.csv", "is a table"),
         ("explain t.csv --point 1", "x, y"),
+        ("explain t.csv --point 1,1 --label-all", "add -o"),
         ("explain t.csv --point a,b", "--point"),
         ("explain t.csv --point 1,1 --metric geographic", "--metric euclidean"),
     ],

@@ -220,11 +220,12 @@ def explain(
     split: Split | None = None,
     label: str | None = None,
     output: Annotated[Path | None, _OUTPUT] = None,
+    label_all: bool = False,
     source: Source = _SOURCE,
 ) -> None:
     """Print the tree and each step of one search, and draw them.
 
-    Example: nearwood explain points.csv --point 8.5,1 --split cycle -o search.png
+    Example: nearwood explain examples/six.csv --point 2,4.5 -o search.png
 
     Parameters
     ----------
@@ -235,15 +236,18 @@ def explain(
     k
         How many neighbours.
     split
-        By default cycle: the textbook tree, which takes the axes in turn.
+        By default cycle: the textbook tree, which takes the axes in turn. A saved tree keeps its
+        own rule unless you give one.
     label
         A column to print beside each point.
     output
         A picture of a 2-D search: .png, .svg or .pdf, or .gif to see it step by step.
+    label_all
+        Label every point in the picture, and not only those that the search measures.
     """
     from .explain import run
 
-    run(data, point, k, split, label, output, source)
+    run(data, point, k, split, label, output, label_all, source)
 
 
 @app.command(sort_key=6)

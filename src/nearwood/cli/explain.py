@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import _internal
 from . import data, output, tables
 from .messages import listed
 from .options import Source
+from .space import Space
 
 
 def run(
@@ -17,14 +19,17 @@ def run(
     split: str | None,
     label: str | None,
     picture: Path | None,
+    label_all: bool,
     source: Source,
 ) -> None:
     output.check(picture, (".png", ".svg", ".pdf", ".gif"), path)
     if picture:
         from . import pictures
+    elif label_all:
+        raise ValueError("--label-all labels the points in a picture; add -o search.png")
     coordinates = _parse(point)
-    split = split or ("cycle" if tables.is_table(path) else None)
-    tree, space, *_ = data.load(path, source, label=label, split=split)
+    split_of_table = (split or "cycle") if tables.is_table(path) else None
+    tree, space, *_ = data.load(path, source, label=label, split=split_of_table)
     if len(coordinates) != tree.dimensions:
         raise ValueError(f"--point must have a number for each of {listed(space.columns)}")
     if tree.metric.embeds:
@@ -33,10 +38,18 @@ def run(
             "or weighted metric; pass --metric euclidean"
         )
     x = space.scaled(np.array([coordinates]))[0]
+    tree = _internal.reshaped(tree, split or tree.split, _axis_names(space))
     explanation = tree.explain(x, k)
     if picture:
-        pictures.search(tree, x, k, space, picture)
-    print(tree.root, explanation, sep="\n\n")
+        pictures.search(tree, x, k, label_all, picture)
+    # The library's hints name its own argument, where a command has an option.
+    print(f"{tree.root}\n\n{explanation}".replace('split="cycle"', "--split cycle"))
+
+
+def _axis_names(space: Space) -> tuple[str, ...] | None:
+    if space.means:
+        return tuple(f"standardised {name}" for name in space.columns)
+    return tuple(space.columns) if space.is_named else None
 
 
 def _parse(point: str) -> list[float]:

@@ -12,21 +12,18 @@ from .._base.files import replacing
 from .._base.types import Array
 from ..plot import style
 from ..tree import KDTree
-from .messages import printable
-from .space import Space
 
 _DPI = 150
 _MOST_NUMBERED = 20  # classes whose counts still fit in the cells
 
 
-def search(tree: KDTree, x: Array, k: int, space: Space, path: Path) -> None:
+def search(tree: KDTree, x: Array, k: int, label_all: bool, path: Path) -> None:
+    labels = label_all or None
     with plt.ioff(), replacing(path) as draft:
         if path.suffix.lower() == ".gif":
-            movie = plot.animate(tree, x, k)
-            _name_axes(plt.gcf().axes[0], space)
-            movie.save(draft, writer="pillow")
+            plot.animate(tree, x, k, labels=labels).save(draft, writer="pillow")
         else:
-            _name_axes(plot.search(tree, x, k), space)
+            plot.search(tree, x, k, labels=labels)
             plt.savefig(draft, dpi=_DPI)
         plt.close()
 
@@ -43,13 +40,6 @@ def scores(
             _confusion(figure.add_subplot(1, panels, 2), *matrix, best)
         figure.savefig(draft, dpi=_DPI)
         plt.close(figure)
-
-
-def _name_axes(ax: Axes, space: Space) -> None:
-    for name, axis in zip(space.columns, (ax.xaxis, ax.yaxis), strict=False):
-        axis.set_label_text(
-            printable(name)[:60] + " (standardised)" * bool(space.means), **style.LITERAL
-        )
 
 
 def _accuracy(ax: Axes, accuracies: Array, best: int) -> None:
