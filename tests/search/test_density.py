@@ -1,6 +1,7 @@
 """`density` against the plain sum, and against scikit-learn."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import oracle
@@ -179,10 +180,42 @@ def test_changed_and_loaded_trees(rng, tmp_path):
         assert_within(each, x, 0.1)
 
 
+@pytest.mark.parametrize("kernel", [name for name in KERNELS if name != "tophat"])
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+@pytest.mark.parametrize("shape", ["uniform", "clustered", "offset", "line"])
+def test_proxies_keep_the_tolerance(kernel, dimensions, shape, rng):
+    points = oracle.cloud(shape, 20_000, dimensions, rng)
+    width = np.ptp(points, axis=0).max()
+    x = points[:400] + rng.normal(size=(400, 1)) ** 3 * 0.2 * width
+    for _ in range(3):
+        tree = KDTree(points, period=rng.choice([np.inf, 1.5 * width]))
+        weights = rng.random(len(points)) ** 20 if rng.random() < 0.5 else None
+        options = {"bandwidth": width * 10 ** rng.uniform(-1.5, 1), "kernel": kernel}
+        rtol = rng.choice([1e-10, 1e-7, 1e-3])
+        found, exact = (
+            tree.density(x, **options, weights=weights, rtol=each) for each in (rtol, 0)
+        )
+        np.testing.assert_allclose(found, exact, rtol, atol=1e-300)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "tophat", "epanechnikov", "cosine"])
+@pytest.mark.parametrize("dimensions", [1, 2, 3])
+def test_a_bandwidth_that_spans_the_cloud_costs_little(kernel, dimensions, work, rng):
+    points = rng.random((50_000, dimensions))
+    tree = KDTree(points)
+    tracemalloc.start()
+    tree.density(points, 2, kernel=kernel, weights=points[:, 0])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert sum(work) < 20 * len(points)
+    assert peak < (8 + 32) * len(points) + 2**20
+
+
 def test_threads_change_no_bit(rng):
     tree, x = KDTree(rng.normal(size=(100_000, 3))), rng.normal(size=(40_000, 3))
-    one, three = (tree.density(x, 0.02, rtol=1e-4, workers=count) for count in (1, 3))
-    assert one.tobytes() == three.tobytes()
+    for bandwidth in (0.02, 3):
+        one, three = (tree.density(x, bandwidth, rtol=1e-4, workers=count) for count in (1, 3))
+        assert one.tobytes() == three.tobytes()
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
@@ -205,8 +238,9 @@ def test_shapes_of_results(rng):
         ({"bandwidth": 0}, ValueError, "bandwidth must be positive"),
         ({"bandwidth": -1}, ValueError, "bandwidth must be positive"),
         ({"bandwidth": np.nan}, ValueError, "bandwidth must be positive"),
-        ({"bandwidth": np.inf}, ValueError, "bandwidth must be from"),
-        ({"bandwidth": [1, 2]}, ValueError, "bandwidth must be one number"),
+        ({"bandwidth": np.inf}, ValueError, "bandwidth must be finite"),
+        ({"bandwidth": 1e-200}, ValueError, "bandwidth must be from"),
+        ({"bandwidth": [1, 2]}, TypeError, "bandwidth must be a number"),
         ({"bandwidth": "scott"}, TypeError, "bandwidth must be a number"),
         ({"kernel": "box"}, ValueError, "kernel must be one of"),
         ({"rtol": -1}, ValueError, "rtol"),

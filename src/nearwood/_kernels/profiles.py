@@ -7,8 +7,10 @@ so it is kept as the number of times that it has halved. The others end at the b
 import math
 from typing import Any, NamedTuple
 
+from .._base.types import Array
 from .compiler.jit import by_type, inline
-from .search.distances import Euclidean, Metric, report
+from .search.distances import Arc, Metric
+from .search.elementary import quick_angle
 from .simd import Vector, maximum, polynomial, sqrt
 
 NAMES = ("gaussian", "exponential", "tophat", "epanechnikov", "linear", "cosine")
@@ -28,6 +30,13 @@ class Profile(NamedTuple):
     bandwidth: float
 
 
+class Weights(NamedTuple):
+    """How much points and children count. For a fading profile, these are binary logarithms."""
+
+    points: Array  # by position, padded; empty if all weigh 1
+    children: Array
+
+
 @inline
 def fades(profile: Profile) -> bool:
     return profile.kind <= EXPONENTIAL
@@ -39,7 +48,7 @@ def halvings(profile: Profile, metric: Metric, reduced: Vector) -> Vector:
     width = profile.bandwidth
     if profile.kind == GAUSSIAN:
         return _squared(metric, reduced) * (0.5 / _LN2 / (width * width))
-    return report(metric, reduced) * (1.0 / _LN2 / width)
+    return _distances(metric, reduced) * (1.0 / _LN2 / width)
 
 
 @inline
@@ -57,17 +66,24 @@ def height(profile: Profile, metric: Metric, reduced: Vector) -> Vector:
         return reduced * 0.0 + 1.0
     if profile.kind == EPANECHNIKOV:
         return maximum(width * width - _squared(metric, reduced), 0.0) * (1.0 / (width * width))
-    rest = (width - report(metric, reduced)) * (1.0 / width)
+    rest = maximum(width - _distances(metric, reduced), 0.0) * (1.0 / width)
     if profile.kind == LINEAR:
         return rest
     return rest * polynomial(rest * rest, QUARTER_SINE_SERIES)
 
 
 @by_type
+def _distances(metric: Any, reduced: Vector) -> Vector:
+    if metric.instance_class is Arc:
+        return lambda metric, reduced: quick_angle(sqrt(reduced)) * metric.parameter
+    return lambda metric, reduced: sqrt(reduced)
+
+
+@by_type
 def _squared(metric: Any, reduced: Vector) -> Vector:
-    return (lambda metric, reduced: reduced) if metric.instance_class is Euclidean else _by_report
+    return _squared_arcs if metric.instance_class is Arc else lambda metric, reduced: reduced
 
 
-def _by_report(metric: Metric, reduced: Vector) -> Vector:
-    distances = report(metric, reduced)
-    return distances * distances
+def _squared_arcs(metric: Metric, reduced: Vector) -> Vector:
+    arcs = _distances(metric, reduced)
+    return arcs * arcs

@@ -3,6 +3,7 @@
 from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
 
 import math
+import numbers
 from typing import Any
 
 import numpy as np
@@ -136,9 +137,8 @@ class Measuring(Holder):
             raise ValueError(f"density needs a Euclidean, geographic or sky metric, not {metric}")
         rows, shape = arguments.queries(snapshot.plan, x)
         kind = profiles.NAMES.index(inputs.choice(kernel, "kernel", profiles.NAMES))
-        profile, rtol = profiles.Profile(kind, _bandwidth(bandwidth)), _number(rtol, "rtol")
-        if not 0 <= rtol < np.inf:
-            raise ValueError(f"rtol must be finite and not negative, not {rtol}")
+        profile = profiles.Profile(kind, _bandwidth(bandwidth))
+        rtol = inputs.not_negative(rtol, "rtol")
         if not snapshot.size:
             raise ValueError("the tree is empty, so it has no density")
         by_id = None if weights is None else _stored_weights(snapshot, weights, workers)
@@ -159,19 +159,10 @@ def _viewpoint(plan: Plan, toward: Any) -> Array:
     return np.array(point, np.float64)
 
 
-def _number(value: Any, name: str) -> float:
-    if isinstance(value, str | bytes | bool) or value is None:
-        raise TypeError(f"{name} must be a number, not {value!r:.60}")
-    array = inputs.reals(value, name)
-    if array.ndim:
-        raise ValueError(f"{name} must be one number, not of shape {array.shape}")
-    return float(array)
-
-
 def _bandwidth(value: Any) -> float:
-    width = _number(value, "bandwidth")
-    if not width > 0:
-        raise ValueError(f"bandwidth must be positive, not {width}")
+    if isinstance(value, numbers.Real) and not float(value) > 0:
+        raise ValueError(f"bandwidth must be positive, not {value}")
+    width = inputs.not_negative(value, "bandwidth")
     if not 1 / MAX_COORDINATE <= width <= MAX_COORDINATE:
         limits = f"{1 / MAX_COORDINATE:g} to {MAX_COORDINATE:g}"
         raise ValueError(f"bandwidth must be from {limits}, not {width}; rescale the data")

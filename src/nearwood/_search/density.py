@@ -4,20 +4,23 @@ import math
 
 import numpy as np
 
+from .._base import memory
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
+from .._index.static import StaticTree
 from .._kernels import profiles, summaries
-from .._kernels.collect.density import Density, Weights
-from .._kernels.layout import BLOCK, LANES
-from .._kernels.profiles import Profile
-from . import reducing
+from .._kernels.collect.density import QUEUE_ROOM, Density, Queue
+from .._kernels.layout import BLOCK, Fans
+from .._kernels.profiles import Profile, Weights
+from . import proxies, reducing
 from .executor import Search, embedded
 from .volumes import log_volume
 from .workspace import Workspace
 
 _ALL_EQUAL = np.empty(0)
 _NO_RADIUS = np.array([math.inf])
+_USUAL_LEAF = 16  # points
 _ROUNDING = 2.0**-53
 _PART_OUT_OF_REACH = 1 / 16  # of the tolerance; as much again is kept back for rounding
 _LARGEST_EXPONENT = 900  # of a weight, so that no sum overflows
@@ -36,20 +39,37 @@ def logarithms(
         reach = math.log2(mass) - math.log2(tolerance * _PART_OUT_OF_REACH)
     else:
         reach = math.nextafter(profile.bandwidth, 0.0)
-    tolerance *= 1.0 - 2 * _PART_OUT_OF_REACH
+    tolerance *= 0.5 - _PART_OUT_OF_REACH
+    stand_ins = proxies.of(segment, plan.metric, profile, weighing, tolerance, workers)
     logs = np.empty(len(x))
 
     def collect(room: Workspace, _: int) -> Density:
-        return Density(profile, weighing, tolerance, reach, logs, *room.part(_state))
+        return Density(profile, weighing, stand_ins, tolerance, reach, logs, *room.part(_state))
 
+    if stand_ins is not proxies.NO_PROXIES:
+        segment = _from_root(segment)
     search = Search([segment], plan.metric.compiled, x, _NO_RADIUS, workers)
-    reducing.run(search, collect, 2 + segment.size / 16)
+    reducing.run(search, collect, 2 + segment.size / _USUAL_LEAF)
     logs -= volume + math.log(mass)
     return logs
 
 
-def _state(_slots: int, _size: int) -> tuple[Array, ...]:
-    return tuple(np.empty((3, LANES)))
+def _from_root(segment: Segment) -> Segment:
+    """A segment in which no query has a home, so that it meets the largest children first."""
+    return segment._replace(tree=segment.tree._replace(fans=segment.static.derived(_homeless)))
+
+
+def _homeless(tree: StaticTree) -> Fans:
+    walls = tree.fans.walls.copy()
+    walls[:2] = np.inf, -np.inf  # those of the root, which every query is now outside
+    return tree.fans._replace(walls=walls)
+
+
+def _state(slots: int, _: int) -> tuple[Queue, Array, Array, Array]:
+    reduced, weights = memory.aligned_empty(2 * QUEUE_ROOM, np.float64).reshape(2, -1)
+    reduced[:] = weights[:] = 0.0
+    sums, spent, levels = np.empty((3, slots))
+    return Queue(reduced, weights, np.zeros(2, np.int64)), sums, spent, levels
 
 
 def _weighed(segment: Segment, profile: Profile, weights: Array | None) -> tuple[Weights, float]:
