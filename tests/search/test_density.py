@@ -1,6 +1,9 @@
 """`density` against the plain sum, and against scikit-learn."""
 
+import _thread
 import math
+import signal
+import threading
 import tracemalloc
 
 import numpy as np
@@ -12,6 +15,7 @@ from sklearn.neighbors import KernelDensity
 
 import nearwood
 from nearwood import KDTree
+from nearwood._search import proxies
 
 SHAPES = {
     "gaussian": lambda u: -0.5 * u**2,
@@ -27,7 +31,8 @@ KERNELS = list(SHAPES)
 def log_peak(tree, bandwidth, kernel):
     """The density of one point at itself, which the tests of normalisation vouch for."""
     point = np.zeros((1, tree.dimensions))
-    return KDTree(point, metric=tree.metric).density(point[0], bandwidth, kernel=kernel, log=True)
+    alone = KDTree(point, metric=tree.metric)
+    return alone.density(point[0], bandwidth, kernel=kernel, rtol=0, log=True)
 
 
 def plain_log(tree, x, bandwidth, kernel="gaussian", weights=None):
@@ -95,7 +100,7 @@ def test_it_integrates_to_one_in_open_space(kernel, dimensions):
     reach = {"gaussian": 20, "exponential": 150}.get(kernel, 1) * 0.3
     radii, x = (places + 1) * reach / 2, np.zeros((150, dimensions))
     x[:, 0] = radii
-    found = KDTree(np.zeros((1, dimensions))).density(x, 0.3, kernel=kernel)
+    found = KDTree(np.zeros((1, dimensions))).density(x, 0.3, kernel=kernel, rtol=0)
     shells = (
         2 * math.pi ** (dimensions / 2) / math.gamma(dimensions / 2) * radii ** (dimensions - 1)
     )
@@ -182,20 +187,30 @@ def test_changed_and_loaded_trees(rng, tmp_path):
 
 @pytest.mark.parametrize("kernel", [name for name in KERNELS if name != "tophat"])
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
-@pytest.mark.parametrize("shape", ["uniform", "clustered", "offset", "line"])
-def test_proxies_keep_the_tolerance(kernel, dimensions, shape, rng):
-    points = oracle.cloud(shape, 20_000, dimensions, rng)
-    width = np.ptp(points, axis=0).max()
-    x = points[:400] + rng.normal(size=(400, 1)) ** 3 * 0.2 * width
-    for _ in range(3):
-        tree = KDTree(points, period=rng.choice([np.inf, 1.5 * width]))
-        weights = rng.random(len(points)) ** 20 if rng.random() < 0.5 else None
-        options = {"bandwidth": width * 10 ** rng.uniform(-1.5, 1), "kernel": kernel}
-        rtol = rng.choice([1e-10, 1e-7, 1e-3])
-        found, exact = (
-            tree.density(x, **options, weights=weights, rtol=each) for each in (rtol, 0)
-        )
-        np.testing.assert_allclose(found, exact, rtol, atol=1e-300)
+def test_proxies_keep_the_tolerance(kernel, dimensions, monkeypatch, rng):
+    made, make = [], proxies._made
+    monkeypatch.setattr(proxies, "_made", lambda *given: made.append(make(*given)) or made[-1])
+    for shape in ("uniform", "clustered", "offset", "line"):
+        points = oracle.cloud(shape, 20_000, dimensions, rng)
+        width = np.ptp(points, axis=0).max()
+        x = points[:64] + rng.normal(size=(64, 1)) ** 3 * 0.2 * width
+        for period in (None, 1.5 * width):
+            tree, bandwidth = KDTree(points, period=period), width * 10 ** rng.uniform(-1.5, 1)
+            weights = rng.random(len(points)) ** 20 if rng.random() < 0.5 else None
+            exact = tree.density(x, bandwidth, kernel=kernel, weights=weights, rtol=0)
+            for rtol in (1e-10, 1e-7, 1e-3):
+                found = tree.density(x, bandwidth, kernel=kernel, weights=weights, rtol=rtol)
+                np.testing.assert_allclose(found, exact, rtol, atol=1e-300)
+    assert sum(each is not proxies.NO_PROXIES for each in made) >= 3
+
+
+def test_proxies_are_not_taken_for_those_of_other_weights_or_bandwidths(rng):
+    points = rng.random((20_000, 2))
+    tree, weights = KDTree(points), points[:, 0].copy()
+    for bandwidth in (0.5, 0.5, 0.1):
+        assert_within(tree, points[:5], bandwidth, weights=weights)
+        weights[:] = weights[::-1]
+    assert_within(tree, points[:5], 0.1)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "tophat", "epanechnikov", "cosine"])
@@ -211,11 +226,32 @@ def test_a_bandwidth_that_spans_the_cloud_costs_little(kernel, dimensions, work,
     assert peak < (8 + 32) * len(points) + 2**20
 
 
-def test_threads_change_no_bit(rng):
-    tree, x = KDTree(rng.normal(size=(100_000, 3))), rng.normal(size=(40_000, 3))
-    for bandwidth in (0.02, 3):
-        one, three = (tree.density(x, bandwidth, rtol=1e-4, workers=count) for count in (1, 3))
-        assert one.tobytes() == three.tobytes()
+@pytest.mark.parametrize(
+    ("metric", "count", "bandwidth"),
+    [("euclidean", 200_000, 0.02), ("euclidean", 200_000, 30), ("geographic", 3000, 2e5)],
+)
+def test_threads_and_batches_change_no_bit(metric, count, bandwidth, rng):
+    points, x = rng.normal(size=(count, 2)) * 9, rng.normal(size=(20_000, 2)) * 9
+    one, three, reversed_, few = (
+        KDTree(points, metric=metric).density(batch, bandwidth, rtol=1e-4, workers=workers)
+        for batch, workers in [(x, 1), (x, 3), (x[::-1], 1), (x[:3], 1)]
+    )
+    assert one.tobytes() == three.tobytes() == reversed_[::-1].tobytes()
+    assert one[:3].tobytes() == few.tobytes()
+
+
+def test_ctrl_c_ends_a_long_sum(work, rng):
+    tree, x = KDTree(rng.random((200_000, 4))), rng.random((100_000, 4))
+    expected = tree.density(x[0], 1)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a job may ignore it
+    try:
+        threading.Timer(0.2, _thread.interrupt_main).start()
+        with pytest.raises(KeyboardInterrupt):
+            tree.density(x, 1, workers=2)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert sum(work) < 0.5 * len(x) * work[0]
+    assert tree.density(x[0], 1) == expected
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

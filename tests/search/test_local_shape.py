@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import oracle
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -167,6 +168,15 @@ def test_copies_and_whole_clouds_cost_no_more(limits, work, rng):
 def test_bad_arguments_are_named(options, error, words):
     with pytest.raises(error, match=words):
         KDTree(np.eye(3)).local_shape(**options)
+
+
+def test_what_would_not_fit_in_memory_is_refused(monkeypatch):
+    tree, busy = KDTree(np.zeros((2_000_000, 2))), psutil.virtual_memory()._replace(available=2**26)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: busy)
+    with pytest.raises(MemoryError, match="2,000,000 shapes"):
+        tree.local_shape(3)
+    with pytest.raises(MemoryError, match="k=1,000,000 neighbours"):
+        tree.local_shape(1_000_000, x=(0, 0))
 
 
 def test_trees_without_a_shape_are_refused():
