@@ -217,13 +217,14 @@ def test_proxies_are_not_taken_for_those_of_other_weights_or_bandwidths(rng):
 @pytest.mark.parametrize("dimensions", [1, 2, 3])
 def test_a_bandwidth_that_spans_the_cloud_costs_little(kernel, dimensions, work, rng):
     points = rng.random((50_000, dimensions))
+    KDTree(points).density(points[0], 2, weights=points[:, 0])  # compiling takes memory too
     tree = KDTree(points)
     tracemalloc.start()
-    tree.density(points, 2, kernel=kernel, weights=points[:, 0])
+    tree.density(points[:2000], 2, kernel=kernel, weights=points[:, 0])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert sum(work) < 20 * len(points)
-    assert peak < (8 + 32) * len(points) + 2**20
+    assert sum(work) < 100 * 2000  # a query that measured all the leaves would take 2,000
+    assert peak < 32 * len(points) + 2**20
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def _made(
         threads.spread(step, 0, len(kept), 1 + len(kept) // 512, workers)
 
     count = len(fans.below)
-    made = Proxies(np.zeros(count, np.int64), *np.full((2, count), np.inf), grids)
+    made = Proxies(np.zeros(count, np.int64), np.full(count, np.inf), np.full(count, np.inf), grids)
     made.numbers[children] = np.arange(len(kept))
     made.errors[children], made.clearances[children] = errors[kept], clearances[kept] ** 2
     return made
