@@ -43,6 +43,8 @@ KDTree(x).match(np.vstack([x / 9, 0 * x]), where=nearwood.Different(np.arange(70
 for count in (33, 513):
     nearwood.neighbor_list(rng.random((count, 3)), 0.6, np.eye(3), full=True, vectors=True)
 large = KDTree(rng.random((100_001, 3)))
+large.density(x, 1, weights=np.ones(100_001))
+large.density(x, 2, kernel="cosine")
 large.query(rng.random((1025, 3)), 2)
 long = rng.normal(size=(3001, 351)).astype(np.float32)
 KDTree(long, metric="cosine").pairs(0.1, KDTree(long[:1], metric="cosine"))
