@@ -24,6 +24,8 @@ def run(metrics: Sequence[str], float32: bool) -> None:
             _exercise(points.astype(dtype), metric)
     for split in ("cycle", "variance"):
         nearwood.KDTree(points[:100], split=split).explain(points[0])
+    for count in (2, 1000):  # a few atoms need no tree
+        nearwood.neighbor_list(points[:count], 1.0, 180 * np.eye(2))
     remark("The kernels are ready.")
 
 
@@ -42,6 +44,9 @@ def _exercise(points: Array, metric: str) -> None:
         list(tree.iter_radius(x, radius, sort=True))
         tree.query_box(x, x)
         tree.pairs(radius)
+        tree.clusters(radius, 3)
+        tree.thin(radius)
+        tree.farthest(2)
         tree.count_pairs([radius], weights=np.ones(len(tree)))
         for weights in ("uniform", "distance"):
             tree.classify(x, weights=weights)
