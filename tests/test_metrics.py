@@ -6,7 +6,7 @@ import oracle
 import pandas as pd
 import pytest
 
-from nearwood import KDTree, Minkowski, Monotone
+from nearwood import KDTree, Minkowski, Monotone, metrics
 from nearwood.metrics import EARTH_RADIUS
 
 DEGREE = math.radians(EARTH_RADIUS)
@@ -178,3 +178,21 @@ def test_a_monotone_function_prunes_and_agrees(rng):
     assert sorted(zip(*tree.pairs(4), strict=True)) == sorted(zip(*compiled.pairs(4), strict=True))
     weights = np.arange(148.0)
     assert tree.count_pairs(6, weights=weights) == compiled.count_pairs(6, weights=weights)
+
+
+@pytest.mark.parametrize("dimensions", [1, 7, 8, 13, 128, 129, 384, 1001, 9000])
+def test_unit_vectors_keep_the_bits_that_saved_trees_hold(dimensions, rng):
+    rows = rng.normal(size=(20, dimensions)).astype(np.float32)
+    scaled = np.divide(rows, np.abs(rows).max(axis=1, keepdims=True), dtype=np.float64)
+    expected = scaled / np.sqrt(np.square(scaled).sum(axis=1, keepdims=True))
+    np.testing.assert_array_equal(metrics.Cosine().embed(rows, "x"), expected)
+
+
+def test_places_keep_the_bits_that_saved_trees_hold(rng):
+    latitude, longitude = rng.uniform(-90, 90, 500), rng.uniform(-900, 900, 500)
+    embedded = metrics.Geographic().embed(np.column_stack([latitude, longitude]), "x")
+    turned = np.where((longitude >= -180) & (longitude < 180), longitude, longitude % 360)
+    longitude, to_radians = np.where(turned >= 180, turned - 360, turned), 2 * np.pi / 360
+    ring = np.sin((90 - np.abs(latitude)) * to_radians)
+    across = ring * np.cos(longitude * to_radians), ring * np.sin(longitude * to_radians)
+    np.testing.assert_array_equal(embedded.T, [*across, np.sin(latitude * to_radians)])

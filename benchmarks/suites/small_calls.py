@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import nearwood
+from nearwood import spatial
 
 from .. import data
 from ..data import Array
@@ -26,8 +27,11 @@ def cases(options: Options) -> Iterator[Case]:
                     f"{size} a call", f"{data.short(n)}, k={k}", partial(_nearest, n, size, k)
                 )
         for size in (1, 10):
-            for job in ("query_radius", "count_radius"):
+            for job in ("query_radius", "count_radius", "query_ball_point"):
                 yield Case(job, f"{data.short(n)}, {size} a call", partial(_ball, n, size, job))
+            yield Case("query_box", f"{data.short(n)}, {size} a call", partial(_box, n, size))
+    yield Case("build", "1k, other points each time", _builds)
+    yield Case("nearest, then insert", "growing to 20k", _growth)
 
 
 def _calls(n: int, size: int) -> tuple[Array, list[Array]]:
@@ -58,12 +62,67 @@ def _nearest(n: int, size: int, k: int) -> Race:
 def _ball(n: int, size: int, job: str) -> Race:
     (points, batches), r = _calls(n, size), (2 / n) ** (1 / 3)
     batches = [batch[0] for batch in batches] if size == 1 else batches
-    ours, theirs = getattr(nearwood.KDTree(points, workers=1), job), cKDTree(points)
+    kind = spatial.KDTree if job == "query_ball_point" else partial(nearwood.KDTree, workers=1)
+    ours, theirs = getattr(kind(points), job), cKDTree(points)
     ball = partial(theirs.query_ball_point, r=r, return_length=job == "count_radius")
 
     def check(found: Any, name: str, _: Any) -> None:
         expected = theirs.query_ball_point(batches[-1], r, return_length=True)
+        if job == "query_ball_point":
+            found = len(found) if size == 1 else list(map(len, found))
         np.testing.assert_array_equal(getattr(found, "counts", found), expected, name)
 
     peers = {"SciPy": partial(_each, ball, batches)}
     return Race(partial(_each, lambda x: ours(x, r), batches), peers, check, rounds=5)
+
+
+def _box(n: int, size: int) -> Race:
+    """SciPy has no boxes, but its balls under the greatest gap are cubes."""
+    (points, batches), r = _calls(n, size), (1 / n) ** (1 / 3)
+    batches = [batch[0] for batch in batches] if size == 1 else batches
+    ours, theirs = nearwood.KDTree(points, workers=1), cKDTree(points)
+    boxes: Any = [(batch - r, batch + r) for batch in batches]
+
+    def check(found: nearwood.Matches, name: str, _: Any) -> None:
+        expected = theirs.query_ball_point(batches[-1], r, np.inf, return_length=True)
+        np.testing.assert_array_equal(found.counts, expected, name)
+
+    peers = {"SciPy": partial(_each, lambda x: theirs.query_ball_point(x, r, np.inf), batches)}
+    return Race(partial(_each, lambda box: ours.query_box(*box), boxes), peers, check, rounds=5)
+
+
+def _builds() -> Race:
+    """With one array again and again, the CPU would learn a peer's every branch."""
+    clouds = list(np.random.default_rng(0).random((200, 1000, 3)))
+    builds = {name: partial(lambda build, x: build(x, 1), p.build) for name, p in PEERS.items()}
+
+    def check(ours: nearwood.KDTree, name: str, theirs: Any) -> None:
+        expected = PEERS[name].distances(PEERS[name].query(theirs, clouds[0], 1, 1)).ravel()
+        np.testing.assert_allclose(ours.nearest(clouds[0]).distances, expected, err_msg=name)
+
+    peers = {name: partial(_each, build, clouds) for name, build in builds.items()}
+    return Race(partial(_each, partial(nearwood.KDTree, workers=1), clouds), peers, check)
+
+
+def _growth() -> Race:
+    """As a planner grows its tree of states."""
+    import flannrust
+
+    first, *others = data.synthetic("uniform", 20_000, 3, 1)[0][:, None]
+
+    def ours() -> float:
+        tree = nearwood.KDTree(first)
+        for x in others:
+            found = tree.nearest(x)
+            tree.insert(x)
+        return found.distances[0]
+
+    def theirs() -> float:
+        tree = flannrust.DynamicKDTree(3)
+        tree.add_points(first)
+        for x in others:
+            found = tree.query(x, 1)
+            tree.add_points(x)
+        return np.sqrt(found[0]).item()
+
+    return Race(ours, {"flannrust": theirs}, lambda a, _, b: np.testing.assert_allclose(a, b))

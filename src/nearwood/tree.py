@@ -7,7 +7,7 @@ import copyreg
 import os
 import threading
 from collections.abc import Callable, Iterator
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,9 @@ from ._methods.measuring import Measuring
 from ._methods.nearest import Nearest
 from .explain import Explanation, explain
 from .nodes import Node
+
+if TYPE_CHECKING:
+    from .numba_view import NumbaView
 
 MetricLike = str | metrics.Metric | Callable[[Any, Any], float]
 
@@ -290,6 +293,35 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
         snapshot = self._snapshot
         point, root = arguments.batch(snapshot.plan, x), nodes.root(snapshot, self._threads())
         return explain(root, snapshot.plan.metric, point, inputs.positive_integer(k, "k"))
+
+    def for_numba(self) -> NumbaView:
+        """Get the tree as it is now, to pass to your own `@numba.njit` functions.
+
+        Later changes do not reach the view. On a changed tree, this costs a build.
+
+        Returns
+        -------
+        NumbaView
+
+        Raises
+        ------
+        TypeError
+            If the metric is a Python function.
+
+        Examples
+        --------
+        >>> import numba
+        >>> @numba.njit
+        ... def gap(view, x):
+        ...     distance, index = view.nearest(x)
+        ...     return distance
+        >>> gap(KDTree([(0, 0), (9, 9)]).for_numba(), (3, 4))
+        5.0
+        """
+        from .numba_view import NumbaView  # here, since few programs need it
+
+        frozen = _tree_of(self._snapshot, 1, {})
+        return NumbaView(frozen, frozen._snapshot, self._threads())
 
     # Changing and keeping
 

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import dask
+import numba
 import numpy as np
 
 import nearwood
@@ -38,6 +39,14 @@ for count in (1, 31, 33, 1025):
             tree.save(Path(folder, "tree"))
             assert len(nearwood.load(Path(folder, "tree"))) == count + 3
 
+
+@numba.njit
+def ask(view, x):
+    return view.query(x, 40), view.nearest(x), view.query_radius(x, 0.7, sort=True)
+
+
+for count in (0, 5000):
+    ask(KDTree(rng.random((count, 3))).for_numba(), x[0])
 KDTree(x, metric=math.dist).clusters(0.2)
 KDTree(x).match(np.vstack([x / 9, 0 * x]), where=nearwood.Different(np.arange(70) % 3, 1))
 for count in (33, 513):

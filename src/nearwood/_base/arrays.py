@@ -175,3 +175,10 @@ def booleans_or_integers(data: Any, name: str) -> Array:
     if array.dtype.kind == "f" and np.isnan(array).any():
         raise NullCellError(name, int(np.isnan(array).argmax()), "is missing")
     return array
+
+
+def read_only(x: Array) -> Array:
+    """Points as kernels take them: float64, and read-only so that all share one compiled form."""
+    view = np.ascontiguousarray(x, np.float64)[:]
+    view.setflags(write=False)
+    return view

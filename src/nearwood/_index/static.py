@@ -12,7 +12,7 @@ from .._kernels.build import steps as kernels
 from .._kernels.build.fans import restore_nodes
 from .._kernels.build.split import Median, Midpoint
 from .._kernels.layout import BLOCK, NODE, BorrowedPoints, Points, UnitRows
-from ..metrics import Cosine, Metric, unit_vectors
+from ..metrics import Cosine, Metric, unit_divisors
 from . import building
 
 Derived = TypeVar("Derived")
@@ -108,7 +108,7 @@ class StaticTree:
             return self
         if rows.shape[1] > _SHORT_ROW and rows.size >= _FEW_COORDINATES:
             divisors = np.ones((2, len(self.points.ids)))
-            divisors[:, : self.count] = unit_vectors(rows, "points")[1][:, self.ids]
+            divisors[:, : self.count] = unit_divisors(rows)[self.ids].T
             self.points = UnitRows(rows.T, self.points.ids, divisors)
         return self
 

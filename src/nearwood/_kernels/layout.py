@@ -91,7 +91,7 @@ class UnitRows(NamedTuple):
 
     coords: Array
     ids: Array
-    divisors: Array  # [step, position]: those of `metrics.unit_vectors`
+    divisors: Array  # [step, position]: those of `metrics.unit_divisors`
 
     def block(self, axis: int, start: int) -> Vector:
         raw = cast(gather(self.coords, (axis,), load(self.ids, start, BLOCK)), np.float64)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._base import inputs, threads
+from .._base.arrays import read_only
 from .._base.types import MAX_ID, MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
@@ -190,13 +191,6 @@ def embedded(snapshot: Snapshot, x: Array) -> Array:
     """Check the caller's queries, and bring them into the space of the search."""
     inputs.check_coordinates(x, "x")
     return snapshot.plan.metric.embed(x, "x")
-
-
-def read_only(x: Array) -> Array:
-    """Queries as kernels take them. Read-only, so that all input shares one compiled form."""
-    view = np.ascontiguousarray(x, np.float64)[:]
-    view.setflags(write=False)
-    return view
 
 
 def _piece(count: int, work: int, workers: int) -> int:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base import memory, threads
+from .._base.arrays import read_only
 from .._base.types import Array
 from .._index import static, updates
 from .._kernels import lattice
@@ -18,7 +19,7 @@ from .._kernels.search.packet import Batch
 from ..metrics import Minkowski
 from .cells import ADVICE, Wrapped
 from .eligibility import UNRESTRICTED
-from .executor import IN_ORDER, read_only, walk
+from .executor import IN_ORDER, walk
 from .thrift import compiled_or_scanned
 
 Log = tuple[Array, int]  # entries, and how many matches they hold

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base import keys
+from .._base.arrays import read_only
 from .._base.row_errors import renumbered
 from .._base.types import MISSING, Array
 from .._index import static
@@ -24,7 +25,7 @@ from ..metrics import Function, Metric
 from ..results import Neighbors, no_neighbors, offsets_of
 from . import by_key, fullscan, pysearch, workspace
 from .eligibility import UNRESTRICTED
-from .executor import IN_ORDER, embedded, read_only, walk
+from .executor import IN_ORDER, embedded, walk
 from .filters import EVERYONE, Filter
 from .knn import Request
 from .routes import route

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.arrays import read_only
 from .._base.types import Array
 from .._index import building
 from .._kernels.collect.regions import Regions
@@ -17,7 +18,7 @@ from .._kernels.layout import BLOCK, NODE, Points, Tree
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.packet import Batch
 from .eligibility import UNRESTRICTED
-from .executor import IN_ORDER, read_only, walk
+from .executor import IN_ORDER, walk
 
 
 class RegionTree:

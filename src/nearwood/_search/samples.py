@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.arrays import read_only
 from .._base.types import Array
 from .._index import static
 from .._index.segment import IDENTITY, Segment
@@ -16,7 +17,7 @@ from .._kernels.search.packet import Batch
 from ..metrics import Metric
 from . import scanning
 from .eligibility import UNRESTRICTED
-from .executor import IN_ORDER, Search, read_only, walk
+from .executor import IN_ORDER, Search, walk
 
 _NO_PICK_YET = np.finfo(np.float64).max  # wider than any gap, and every metric can report it
 _PLACES = 2  # for picks that wait in a leaf

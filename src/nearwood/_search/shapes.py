@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._base import memory
+from .._base.arrays import read_only
 from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._index.static import StaticTree
@@ -16,7 +17,7 @@ from .._kernels.search.conditions import ALL_POINTS
 from ..results import Neighbors
 from ..shape import LocalShape
 from . import reducing
-from .executor import Search, embedded, read_only
+from .executor import Search, embedded
 from .workspace import Workspace, bytes_for_candidates
 
 NO_VIEWPOINT = np.empty(0)

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.arrays import read_only
 from .._base.types import MISSING, Array
 from .._index.snapshot import Parts, Snapshot
 from .._kernels.collect.nearest import Nearest
@@ -26,7 +27,7 @@ from .._kernels.search.packet import Batch, kind_of_form, kind_of_tree
 from ..results import Matches, Neighbors
 from . import eligibility, scanning, workspace
 from .eligibility import NO_MASK, UNRESTRICTED
-from .executor import IN_ORDER, embedded, read_only
+from .executor import IN_ORDER, embedded
 from .outputs import room_for_matches, room_for_neighbors
 
 # A job is the k of a search for neighbours, or one of these:

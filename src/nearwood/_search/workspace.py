@@ -11,8 +11,9 @@ import numpy as np
 
 from .._base.memory import aligned_empty
 from .._base.types import Array
+from .._kernels.collect.candidates import Candidates, candidates_in, room_for_candidates
 from .._kernels.collect.nearest import Nearest
-from .._kernels.collect.nearest_k import SPARE_ROOM, Candidates, NearestK
+from .._kernels.collect.nearest_k import NearestK
 from .._kernels.collect.within import ENTRY, Within
 from .._kernels.layout import LANES
 from .._kernels.search.traverse import STACK_ROOM, Scratch
@@ -86,22 +87,13 @@ def bytes_for_candidates(k: int, queries: int) -> int:
 
 
 def _candidates(slots: int, k: int) -> Candidates:
-    room, slots = (2 * k + k // 2 + 48 + SPARE_ROOM) | 15, slots + -slots % COLUMNS
-    room += 9  # an odd number of half cache lines, so that the lists do not evict each other
-    keys, positions = np.empty((2, slots * room), np.int32)
-    held, ranked, due, limit = np.empty((4, _padded(slots)), np.int32)
-    least = aligned_empty(slots * _height(k), np.int32)
-    words = aligned_empty(COLUMNS * _height(room), np.int32)
-    tables = aligned_empty(3 * len(words), np.float64).reshape(3, -1)
-    return Candidates(k, room, keys, positions, held, ranked, due, limit, least, words, *tables)
+    integers, floats = room_for_candidates(slots, k)
+    rooms = aligned_empty(integers, np.int32), aligned_empty(floats, np.float64)
+    return candidates_in(*rooms, slots, k)
 
 
 def _log(slots: int, _: int) -> Array:
     return np.empty(_ENTRIES_PER_SLOT * _padded(slots), ENTRY)
-
-
-def _height(rows: int) -> int:
-    return max(8, 1 << (rows - 1).bit_length())
 
 
 def _padded(slots: int) -> int:

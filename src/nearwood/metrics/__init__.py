@@ -6,7 +6,7 @@ periodic box, stretched, or turned into unit vectors.
 
 from .angles import EARTH_RADIUS, Cosine, Geographic, Sky
 from .angles import Spherical as Spherical
-from .angles import unit_vectors as unit_vectors
+from .angles import unit_divisors as unit_divisors
 from .base import Metric
 from .choosing import refuse_angles as refuse_angles
 from .choosing import resolve as resolve

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from .._base import axes, inputs, pickles
+from .._base import arrays, axes, inputs, pickles
 from .._base.types import Array, Columns
+from .._kernels.embedding import NORMALISED, ON_SPHERE, Embedding, find_divisors
 from .._kernels.search import distances
-from .base import Metric
+from .base import Metric, runs_of
 
 EARTH_RADIUS = 6_371_008.8  # metres
 
@@ -28,19 +29,18 @@ class Cosine(Metric):
     embeds = bends = True
 
     def __post_init__(self) -> None:
-        self._set(compiled=distances.HalfChord())
+        self._set(compiled=distances.HalfChord(), embedding=Embedding(NORMALISED))
 
-    def embed(self, rows: Array, name: str) -> Array:
-        return unit_vectors(rows, name)[0]
+    def _why_not_embedded(self) -> str:
+        return "is a zero vector, which has no cosine distance"
 
 
-def unit_vectors(rows: Array, name: str) -> tuple[Array, Array]:
-    """Rows scaled to length 1, and the two numbers by which each was divided in turn."""
-    largest = np.abs(rows).max(axis=1, keepdims=True)
-    inputs.refuse_rows(largest == 0, name, "is a zero vector, which has no cosine distance")
-    scaled = np.divide(rows, largest, dtype=np.float64, order="C")
-    scaled /= (lengths := np.sqrt(np.square(scaled).sum(axis=1, keepdims=True)))
-    return scaled, np.array([largest[:, 0], lengths[:, 0]])
+def unit_divisors(rows: Array) -> Array:
+    """For each row, the two numbers by which `Cosine` divides it in turn."""
+    divisors = np.empty((len(rows), 2))
+    for run in runs_of(rows):
+        find_divisors(arrays.read_only(rows[run]), divisors[run], np.empty(rows.shape[1]))
+    return divisors
 
 
 @pickles.exported_by("nearwood.metrics")
@@ -78,20 +78,18 @@ class Spherical(Metric):
             advice = f'; those need metric="{other}"' if other not in (None, self.name) else ""
             raise ValueError(f"{self.name} points are {self._order}, not {list(columns)}{advice}")
 
-    def embed(self, rows: Array, name: str) -> Array:
-        angles, pole = self.chart(rows).T, self.pole
-        latitude, longitude = angles[self.latitude_axis], angles[1 - self.latitude_axis]
-        if (is_past_pole := np.abs(latitude) > pole).any():
-            what = self.axis_names[self.latitude_axis]
-            problem = f"has a {what} beyond ±{pole:g}; the order must be {self._order}"
-            inputs.refuse_rows(is_past_pole, name, problem)
-        to_radians = 0.5 * math.pi / pole
-        ring = np.sin((pole - np.abs(latitude)) * to_radians)  # the cosine, but 0 at the poles
-        vectors = np.empty((len(rows), 3))
-        vectors[:, 0] = ring * np.cos(longitude * to_radians)
-        vectors[:, 1] = ring * np.sin(longitude * to_radians)
-        vectors[:, 2] = np.sin(latitude * to_radians)
-        return vectors
+    def _set_sphere(self, diameter: float, first_longitude: float) -> None:
+        starts, lengths = np.zeros(2), np.full(2, math.inf)
+        longitude_axis = 1 - self.latitude_axis
+        starts[longitude_axis], lengths[longitude_axis] = first_longitude, 4 * self.pole
+        embedding = Embedding(
+            ON_SPHERE, starts, lengths, latitude_axis=self.latitude_axis, pole=float(self.pole)
+        )
+        self._set(compiled=distances.Arc(None, diameter), embedding=embedding)
+
+    def _why_not_embedded(self) -> str:
+        what = self.axis_names[self.latitude_axis]
+        return f"has a {what} beyond ±{self.pole:g}; the order must be {self._order}"
 
     @property
     def _order(self) -> str:
@@ -125,14 +123,11 @@ class Geographic(Spherical):
 
     def __post_init__(self) -> None:
         inputs.refuse_units(self.radius, "radius")
-        self._set(compiled=distances.Arc(None, 2.0 * self.radius))
+        self._set_sphere(2.0 * self.radius, -0.5 * self.full_turn)
 
     @property
     def pole(self) -> float:
         return self.full_turn / 4
-
-    def wrapping(self, dimensions: int) -> tuple[Array, Array]:
-        return np.array([0.0, -0.5 * self.full_turn]), np.array([math.inf, self.full_turn])
 
 
 @pickles.exported_by("nearwood.metrics")
@@ -150,7 +145,4 @@ class Sky(Spherical):
     latitude_axis = 1
 
     def __post_init__(self) -> None:
-        self._set(compiled=distances.Arc(None, 360 / math.pi))  # on this sphere a degree is 1 long
-
-    def wrapping(self, dimensions: int) -> tuple[Array, Array]:
-        return np.zeros(2), np.array([360.0, math.inf])
+        self._set_sphere(360 / math.pi, 0.0)  # on this sphere a degree is 1 long

@@ -1,17 +1,20 @@
 """What every metric does."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
-from .._base import inputs, labels, pickles
+from .._base import arrays, inputs, labels, pickles
 from .._base.types import MAX_COORDINATE, Array, Columns
+from .._kernels.embedding import Embedding, embed_rows
 from .._kernels.layout import BLOCK, Points
 from .._kernels.search import distances
 
 _NO_IDS = np.empty(0, np.int32)
+_COORDINATES_AT_ONCE = 2**18  # so that their copy as float64 stays in the cache
 
 
 @pickles.exported_by("nearwood.metrics")
@@ -28,6 +31,7 @@ class Metric:
     """
 
     compiled: Any = field(init=False, default=None, compare=False, repr=False)
+    embedding: Embedding = field(init=False, default=Embedding(), compare=False, repr=False)
     # Searches use other coordinates than the caller's.
     embeds: bool = field(init=False, default=False, compare=False, repr=False)
     # They differ by more than wrapping round, so a box of the caller's is no box in them.
@@ -81,7 +85,7 @@ class Metric:
         >>> Cosine().embed(np.array([[3.0, 4.0]]), "x")
         array([[0.6, 0.8]])
         """
-        return rows
+        return self._embedded(self.embedding, rows, name) if self.embeds else rows
 
     def embeds_like(self, other: "Metric") -> bool:
         """Tell whether a tree that was built for one metric serves the other.
@@ -121,7 +125,8 @@ class Metric:
         >>> Geographic().wrapping(2)
         (array([   0., -180.]), array([ inf, 360.]))
         """
-        return None
+        _, starts, lengths, *_ = self.embedding
+        return (starts.copy(), lengths.copy()) if len(lengths) else None
 
     def chart(self, rows: Array) -> Array:
         """Bring the coordinates that wrap round into the range that `wrapping` gives.
@@ -143,17 +148,9 @@ class Metric:
         >>> Geographic().chart(np.array([[10.0, 190.0]]))
         array([[  10., -170.]])
         """
-        wrapping = self.wrapping(rows.shape[1])
-        if wrapping is None:
-            return rows
-        charted = rows.astype(np.float64)
-        for column, start, length in zip(charted.T, *wrapping, strict=True):
-            # One point is checked in Python, which is quicker than any call to NumPy.
-            if length < math.inf and not (len(rows) == 1 and start <= column[0] < start + length):
-                outside = (column < start) | (column >= start + length)
-                turned = np.mod(column[outside], length)
-                column[outside] = np.where(turned >= start + length, turned - length, turned)
-        return charted
+        _, starts, lengths, *_ = self.embedding
+        wrapping = Embedding(starts=starts, lengths=lengths)
+        return self._embedded(wrapping, rows, "points") if len(lengths) else rows
 
     def __call__(self, a: Any, b: Any) -> Any:
         """Measure the distance between two points, or between the rows of two batches.
@@ -209,13 +206,21 @@ class Metric:
     def _set(self, **attributes: Any) -> None:
         pickles.assign(self, attributes)
 
+    def _embedded(self, embedding: Embedding, rows: Array, name: str) -> Array:
+        embedded = np.empty((len(rows), embedding.width(rows.shape[1])))
+        for run in runs_of(rows):
+            part = arrays.read_only(rows[run])
+            if (done := embed_rows(embedding, part, embedded[run])) < len(part):
+                raise inputs.BadRowError(name, run.start + done, self._why_not_embedded())
+        return embedded
 
-def check_stretched(rows: Array, name: str) -> Array:
-    """Refuse coordinates that a metric's factors have made too large to measure."""
-    if rows.size and not -MAX_COORDINATE <= rows.min() <= rows.max() <= MAX_COORDINATE:
-        problem = f"is beyond ±{MAX_COORDINATE:g} once the metric has scaled it; rescale the data"
-        inputs.refuse_rows(~(np.abs(rows) <= MAX_COORDINATE), name, problem)
-    return rows
+    def _why_not_embedded(self) -> str:
+        return f"is beyond ±{MAX_COORDINATE:g} once the metric has scaled it; rescale the data"
+
+
+def runs_of(rows: Array) -> Iterator[slice]:
+    size = 1 + _COORDINATES_AT_ONCE // rows.shape[1]
+    return (slice(start, start + size) for start in range(0, len(rows), size))
 
 
 def check_names(ours: Columns, what: str, columns: Columns) -> None:

@@ -12,10 +12,10 @@ import numpy as np
 
 from .._base import inputs, labels, pickles
 from .._base.types import Array, Columns
+from .._kernels.embedding import MULTIPLIED, Embedding
 from .._kernels.search import distances
-from .base import Metric, check_names, check_stretched
+from .base import Metric, check_names
 
-_COORDINATES_AT_ONCE = 2**15  # so that NumPy's temporary arrays stay in the cache
 _ROUNDING = 1e-5  # of an entry, beside its two axes' own; enough for a matrix in float32
 _NEGLIGIBLE = 1e-4  # an axis this small beside the largest may hold only a pseudo-inverse's noise
 
@@ -40,8 +40,6 @@ class Mahalanobis(Metric):
     """
 
     inverse_covariance: Any
-    # `embed` gives `rows @ factor`, summed in order. It has as many columns as the matrix has rank.
-    factor: Any = field(init=False, default=None, compare=False, repr=False)
     _names: Columns = field(init=False, default=None, compare=False, repr=False)
 
     embeds = bends = True
@@ -54,7 +52,7 @@ class Mahalanobis(Metric):
         self._set(
             _names=labels.names_of(self.inverse_covariance, "inverse_covariance"),
             inverse_covariance=tuple(map(tuple, matrix.tolist())),
-            factor=_factor(matrix),
+            embedding=Embedding(MULTIPLIED, factors=_factor(matrix).flatten()),
             compiled=distances.Euclidean(None, 2.0),
         )
 
@@ -63,29 +61,16 @@ class Mahalanobis(Metric):
         return 2.0
 
     def check_axes(self, dimensions: int, columns: Columns) -> None:
-        if len(self.factor) != dimensions:
+        if (axes := len(self.inverse_covariance)) != dimensions:
             raise ValueError(
-                f"inverse_covariance has {len(self.factor)} axes, but the points have {dimensions}"
+                f"inverse_covariance has {axes} axes, but the points have {dimensions}"
             )
         check_names(self._names, "inverse_covariance", columns)
-
-    @np.errstate(over="ignore", invalid="ignore")
-    def embed(self, rows: Array, name: str) -> Array:
-        embedded = np.empty((len(rows), self.factor.shape[1]))
-        size = 1 + _COORDINATES_AT_ONCE // len(self.factor)
-        for start in range(0, len(rows), size):
-            columns = np.ascontiguousarray(rows[start : start + size].T, np.float64)
-            terms = map(np.multiply, self.factor[:, :, None], columns)
-            total = next(terms)
-            for term in terms:
-                total += term
-            embedded[start : start + size] = total.T
-        return check_stretched(embedded, name)
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _factor(matrix: Array) -> Array:
-    """`L` such that `L @ L.T` is the matrix."""
+    """`L` such that `L @ L.T` is the matrix. It has as many columns as that has rank."""
     sizes = np.sqrt(np.abs(matrix.diagonal()))
     sizes[sizes == 0] = sizes[sizes > 0].min() if sizes.any() else 1.0
     is_symmetric = False

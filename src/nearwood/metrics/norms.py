@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._base import inputs, labels, pickles
-from .._base.types import Array, Columns
+from .._base.types import Columns
+from .._kernels.embedding import SCALED, Embedding
 from .._kernels.search import distances
-from .base import Metric, check_names, check_stretched
+from .base import Metric, check_names
 
 NAMED_POWERS = {"manhattan": 1.0, "euclidean": 2.0, "chebyshev": math.inf}
 
@@ -43,8 +44,6 @@ class Minkowski(Metric):
 
     p: float
     weights: Any = None
-    # What `embed` multiplies each axis by, if there are weights.
-    scales: Any = field(init=False, default=None, compare=False)
     _names: Columns = field(init=False, default=None, compare=False)
 
     def __post_init__(self) -> None:
@@ -59,7 +58,8 @@ class Minkowski(Metric):
         if self.weights is not None:
             names, weights = labels.names_of(self.weights, "weights"), _checked(self.weights)
             scales = np.array([_root(weight, float(self.p)) for weight in weights])
-            self._set(weights=weights, scales=scales, _names=names, embeds=True, bends=True)
+            self._set(weights=weights, _names=names, embeds=True, bends=True)
+            self._set(embedding=Embedding(SCALED, factors=scales))
 
     def __repr__(self) -> str:
         given = ((each.name, getattr(self, each.name)) for each in fields(self) if each.init)
@@ -80,12 +80,6 @@ class Minkowski(Metric):
                 f"weights has {len(self.weights)} axes, but the points have {dimensions}"
             )
         check_names(self._names, "weights", columns)
-
-    def embed(self, rows: Array, name: str) -> Array:
-        if self.scales is None:
-            return rows
-        with np.errstate(over="ignore"):
-            return check_stretched(np.multiply(rows, self.scales, order="C"), name)
 
 
 @pickles.exported_by("nearwood.metrics")
@@ -115,13 +109,14 @@ class Periodic(Minkowski):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        period = np.array(self.period)
-        if self.scales is not None:
+        period = lengths = np.array(self.period, np.float64)
+        if self.weights is not None:
             super().check_axes(len(period), None)
-            wraps = (period < math.inf) & (self.scales > 0)
-            scaled = super().embed(np.where(wraps, period, 0)[None], "period")[0]
+            wraps = (period < math.inf) & (self.embedding.factors > 0)
+            scaled = self.embed(np.where(wraps, period, 0)[None], "period")[0]
             period = np.where(scaled > 0, scaled, math.inf)
         self._set(compiled=self.compiled._replace(period=period))
+        self._set(embedding=self.embedding._replace(starts=np.zeros(len(period)), lengths=lengths))
 
     def check_axes(self, dimensions: int, columns: Columns) -> None:
         if dimensions != len(self.period):
@@ -133,12 +128,6 @@ class Periodic(Minkowski):
         if isinstance(other, Periodic) and self.weights is None and other.weights is None:
             return self.period == other.period
         return self == other
-
-    def wrapping(self, dimensions: int) -> tuple[Array, Array]:
-        return np.zeros(dimensions), np.array(self.period)
-
-    def embed(self, rows: Array, name: str) -> Array:
-        return super().embed(self.chart(rows), name)
 
 
 def _checked(given: Any) -> tuple[float, ...]:

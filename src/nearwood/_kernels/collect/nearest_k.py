@@ -18,7 +18,7 @@ from numba import int64
 
 from ..._base.types import MAX_ID, MISSING, Array
 from ..compiler.jit import inline, subroutine
-from ..layout import BLOCK, LANES, WIDTH, index_of
+from ..layout import BLOCK, LANES, index_of
 from ..search.distances import loosen, measure, report
 from ..search.packet import NOWHERE, Packet
 from ..search.views import PickedView
@@ -47,33 +47,13 @@ from ..simd import (
     where,
 )
 from ..simd.networks import COLUMNS, transpose
+from .candidates import SPARE_ROOM, Candidates
 from .nearest import begin_neighbors
 from .tables import height_for, merge_columns, sort_columns
 
-SPARE_ROOM = WIDTH * BLOCK + 24  # in a list: for one round's hits, and for whole vectors
 NORMAL = 2**52  # added to the bits of a float, so that it is neither zero nor subnormal
 
 _NO_KEY = np.int32(0x7FF00000)  # that of infinity
-
-
-class Candidates(NamedTuple):
-    """The state of `NearestK`. A *slot* is a lane, counted through all the packets in hand."""
-
-    k: int
-    room: int  # from one slot's list to the next
-    keys: Array  # the lists
-    positions: Array
-    # By slot:
-    held: Array  # the length of its list
-    ranked: Array  # how many of those have been ranked
-    due: Array  # the length at which to rank again
-    limit: Array  # the greatest key that is within its bound
-    # Tables:
-    least: Array  # one for each eight slots: their least keys so far, in `height_for(k)` rows
-    words: Array  # keys or positions, straight from the lists
-    measured: Array  # the distances of those positions
-    order: Array  # leading bits of a distance, the id, and the row in `words`; then sorted
-    ordered: Array  # the distances in that order
 
 
 class NearestK(NamedTuple):

@@ -71,7 +71,7 @@ class KernelCache(NullCache):
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         python = sys.implementation.cache_tag, getattr(sys, "abiflags", "")  # Windows has none
-        versions = _source_digest(), python, numba.__version__, llvmlite.__version__
+        versions = source_digest(), python, numba.__version__, llvmlite.__version__
         key = repr((versions, numba.config.BOUNDSCHECK, codegen.magic_tuple(), signature))
         return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
@@ -107,6 +107,6 @@ def _evict(folder: Path) -> None:
 
 
 @functools.cache
-def _source_digest() -> str:
+def source_digest() -> str:
     sources = (path.read_bytes() for path in [_CONSTANTS, *sorted(_SOURCES.rglob("*.py"))])
     return hashlib.sha256(b"".join(sources)).hexdigest()

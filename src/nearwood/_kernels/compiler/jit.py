@@ -83,7 +83,7 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
     def decorate(dispatcher: Any) -> Any:
         forms: dict[Hashable, Callable[..., Any]] = {}
         if numba.config.DISABLE_JIT:
-            dispatcher.forms = forms
+            dispatcher.forms, dispatcher.dispatcher = forms, dispatcher
             return dispatcher
         waiting: dict[Hashable, Form] = {}
 
@@ -102,7 +102,7 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
                 forms[kind] = compile_if_due(kind, arguments)
             return forms[kind](*arguments)
 
-        call.forms = forms  # type: ignore[attr-defined]
+        vars(call).update(forms=forms, dispatcher=dispatcher)
         return call
 
     return decorate
