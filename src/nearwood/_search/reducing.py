@@ -12,6 +12,7 @@ from .._base.types import MISSING
 from .._kernels.compiler.interpreter import interpreted
 from .._kernels.layout import LANES
 from .._kernels.search import traverse
+from .._kernels.simd.networks import COLUMNS
 from . import workspace
 from .eligibility import UNRESTRICTED
 from .executor import Collect, Search
@@ -20,6 +21,7 @@ from .thrift import compiled_or_scanned
 _SECONDS_PER_STEP = 2e-4  # for a block or a fan, in Python
 _MOST_PER_PIECE = 2048  # queries
 _PAIRS_PER_PACKET = 2**27  # times the axes: at worst some tenths of a second
+_NEIGHBORS_PER_PACKET = 2**20  # as long to sort; but fewer than `COLUMNS` lists take no less
 
 
 def run(search: Search, collect: Collect, steps: float) -> None:
@@ -30,6 +32,7 @@ def run(search: Search, collect: Collect, steps: float) -> None:
 def _compiled(search: Search, collect: Collect, _steps: float) -> None:
     (segment,) = search.segments
     lanes = _PAIRS_PER_PACKET // (segment.size * max(segment.static.axis_count // 4, 1))
+    lanes = min(lanes, max(_NEIGHBORS_PER_PACKET // (search.k + 1), COLUMNS))
     share = -(-search.count // (8 * search.workers * LANES)) * LANES
     piece = min(share, _MOST_PER_PIECE) if lanes >= LANES else lanes
     search.run(segment, collect, piece=max(piece, 1))
