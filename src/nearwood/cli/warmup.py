@@ -47,6 +47,11 @@ def _exercise(points: Array, metric: str) -> None:
         tree.clusters(radius, 3)
         tree.thin(radius)
         tree.farthest(2)
+        if metric == "euclidean":
+            tree.local_shape(3)
+            tree.local_shape(r=radius)
+        if metric in ("euclidean", "geographic", "sky"):
+            tree.density(x, 90, weights=np.ones(tree.next_index))
         tree.count_pairs([radius], weights=np.ones(len(tree)))
         for weights in ("uniform", "distance"):
             tree.classify(x, weights=weights)
