@@ -39,7 +39,7 @@ class Question(NamedTuple):
     radius: Array
     # Its answer, as [0, 0]:
     distance: Array
-    index: Array
+    point: Array
 
 
 @method
@@ -134,7 +134,7 @@ def follow(searcher: Any, points: Dwindling, queries: Dwindling, chains: Chains)
             query, point = int64(links[length - 2]), int64(links[length - 1])
             _pose(searcher.question, points, point, chains.distances[query], queries)
             work += answer(searcher, queries)
-            links[length] = searcher.question.index[0, 0]
+            links[length] = searcher.question.point[0, 0]
             is_pair = links[length] == query
         if is_pair:
             take(queries, query)
@@ -166,7 +166,7 @@ def _choose(
     work = answer(searcher, points)
     if crowd != NO_CROWD:
         crowds.work[crowd] += work
-    chains.distances[query], chains.choices[query] = question.distance[0, 0], question.index[0, 0]
+    chains.distances[query], chains.choices[query] = question.distance[0, 0], question.point[0, 0]
     return NO_CROWD, work
 
 

@@ -160,14 +160,14 @@ def _settle_by_walking(contest: _Contest) -> Neighbors:
     question, crowds = _question(points), state.crowds
     borrowed = room, scratch = workspace.borrow(question.x.shape[1])
     batch = Batch(read_only(question.x), IN_ORDER, question.radius)
-    collector = room.nearest(Neighbors(question.distance, question.index), 1, 1.0, 1)
+    collector = room.nearest(Neighbors(question.distance, question.point), 1, 1.0, 1)
     walker = chains.Walker(question, metric, collector, batch, scratch)
 
     def shortlist(crowd: int) -> None:
         run = slice(crowds.ends[crowd - 1] if crowd else 0, crowds.ends[crowd])
         out = Neighbors(crowds.distances[None, run], crowds.points[None, run])
         k = min(out.indices.size, points.tree.size)
-        search = points.tree, metric, points.condition
+        search: tuple[Any, Any, Any] = points.tree, metric, points.condition
         walk(*search, lambda own, _: own.nearest(out, k, 1.0, 1), batch, 0, 1)
         crowds.cursors[crowd], crowds.work[crowd] = run.start, 0
 
@@ -187,7 +187,7 @@ class _Uncompiled(NamedTuple):
     def answer(self, side: Dwindling) -> int:
         found = self.search(side) if side.tree.fans.ends[:WIDTH].any() else no_neighbors(1, 1)
         self.question.distance[:] = np.append(found.distances, np.inf)[0]
-        self.question.index[:] = np.append(found.indices, MISSING)[0]
+        self.question.point[:] = np.append(found.indices, MISSING)[0]
         return 0
 
 
