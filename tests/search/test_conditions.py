@@ -1,6 +1,7 @@
 """`allowed`, `beyond` and `where`, against brute force."""
 
 import datetime
+import itertools
 import operator
 import pickle
 from decimal import Decimal
@@ -16,7 +17,7 @@ from hypothesis import strategies as st
 
 import nearwood
 from nearwood import Before, Different, KDTree, Same
-from nearwood._search import by_key, fullscan, routes, scanning
+from nearwood._search import by_key, executor, fullscan, routes, scanning
 
 TESTS = {Same: operator.eq, Different: operator.ne, Before: operator.lt}
 
@@ -66,12 +67,12 @@ def check_every_search(tree, x, rng, distances=None):
 
 @pytest.mark.parametrize("metric", ["euclidean", "periodic", "geographic"])
 @given(st.sampled_from(oracle.SHAPES[:6]), st.integers(1, 700), st.booleans(), st.integers(0, 999))
-def test_conditions_agree_with_brute_force(metric, shape, count, groups_apart, seed):
+def test_conditions_agree_with_brute_force(metric, shape, count, by_key_first, seed):
     rng = np.random.default_rng(seed)
     tree, x = changed_tree(metric, shape, count, 1 + seed % 4, rng)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(by_key, "_WORK_TO_BUILD", 0)
-        patch.setattr(by_key, "_WORK_TO_QUERY", 0 if groups_apart else 10**6)
+        trials = itertools.count(10**9, -1) if by_key_first else itertools.repeat(0)
+        patch.setattr(executor.Search, "sample_work", lambda *_: next(trials))
         options, expected = check_every_search(tree, x, rng)
         if metric == "euclidean":
             oracle.assert_same(tree.nearest(x, **options), [part[:, 0] for part in expected])
@@ -155,6 +156,23 @@ def test_conditions_prune_however_the_keys_lie(count, work, rng):
         work.clear()
         tree.query_self(3, where=where)
         assert sum(work) < 12 * count, name
+
+
+def test_regions_with_an_oblique_border_get_boxes_of_their_own(work, rng):
+    points = rng.random((100_000, 3))
+    KDTree(points).query_self(3, where=Different(points.sum(axis=1) < 1.5))
+    assert sum(work) < 45 * len(points)  # with shared boxes it is 60
+
+
+@pytest.mark.parametrize("length", [0, 0.001, 0.01])
+def test_a_window_of_time_costs_no_scan(length, work, rng):
+    points, times = rng.random((50_000, 2)), rng.random(50_000)
+    window = [Before(times, times), Before(-times, length - times)]
+    found = KDTree(points).query(points, 2, where=window)
+    assert sum(work) < 30 * len(points)
+    eligible = (times < times[:50, None]) & (-times < length - times[:50, None])
+    expected = oracle.nearest(oracle.norms(points[:50], points), 2, None, eligible)
+    oracle.assert_same([part[:50] for part in found], expected)
 
 
 def test_a_key_that_no_point_has_costs_no_scan(work, rng):

@@ -75,7 +75,6 @@ def test_a_small_job_gets_the_same_without_compiling(metric, seed):
         patch.setattr(matching, "_settle", matching._settle_in_python)
         patch.setattr(matching, "route", lambda _: matching.fullscan)
         patch.setattr(KDTree, "query", lambda tree, x, k: oracle.nearest(oracle.scan(tree, x), k))
-        patch.setattr(matching, "fit_all", getattr(matching.fit_all, "py_func", matching.fit_all))
         check(metric, seed, 70)
 
 
@@ -102,6 +101,20 @@ def test_crowds_of_identical_queries_that_compete(seed, monkeypatch):
     found = KDTree(points).match(x, max_distance=reach, where=Different(ours, theirs))
     eligible = (distances <= reach) & (ours != theirs[:, None])
     oracle.assert_same(found, greedy(distances, np.arange(900), eligible))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_dimensions(seed, monkeypatch):
+    monkeypatch.setattr(matching, "_RUNNERS_UP", 2)  # so that lists run out
+    rng = np.random.default_rng(seed)
+    points, x = rng.integers(3, size=(400, 9)) / 1, rng.integers(2, size=(450, 9)) / 1
+    x[::5], ours, theirs = x[0], rng.integers(9, size=400), rng.integers(8, 10, size=450)
+    tree, reach = KDTree(points), [np.inf, 2][seed % 2]
+    tree.remove([0, 7])
+    distances = oracle.scan(tree, x)
+    eligible = (distances <= reach) & (ours[tree.indices] < theirs[:, None])
+    found = tree.match(x, max_distance=reach, where=Before(ours, theirs))
+    oracle.assert_same(found, greedy(distances, tree.indices, eligible))
 
 
 def test_shapes_and_nothing_to_match():

@@ -17,7 +17,7 @@ from numba import int64
 
 from .._base.types import MISSING, Array
 from .compiler.jit import inline, kernel, method, subroutine, typed_by
-from .dwindling import Dwindling, is_taken, take
+from .dwindling import Dwindling, catch_up, is_taken, take
 from .layout import coordinate
 from .search import traverse
 from .search.distances import Metric
@@ -65,7 +65,7 @@ class Walker(NamedTuple):
 
 
 class Crowds(NamedTuple):
-    """Groups of many identical queries. Each shares a shortlist of its nearest free points."""
+    """Groups of identical queries. Each shares a shortlist of its nearest free points."""
 
     of_query: Array  # or NO_CROWD
     # By crowd:
@@ -133,7 +133,7 @@ def follow(searcher: Any, points: Dwindling, queries: Dwindling, chains: Chains)
             # Radii are left out here. A rival that is out of reach drops out in its own turn.
             query, point = int64(links[length - 2]), int64(links[length - 1])
             _pose(searcher.question, points, point, chains.distances[query], queries)
-            work += answer(searcher, queries)
+            work += _ask(searcher, queries)
             links[length] = searcher.question.point[0, 0]
             is_pair = links[length] == query
         if is_pair:
@@ -163,11 +163,18 @@ def _choose(
             crowds.cursors[crowd] = at + 1
         if crowds.work[crowd] > _WORK_OF_A_SHORTLIST:
             return crowd, 0
-    work = answer(searcher, points)
+    work = _ask(searcher, points)
     if crowd != NO_CROWD:
         crowds.work[crowd] += work
     chains.distances[query], chains.choices[query] = question.distance[0, 0], question.point[0, 0]
     return NO_CROWD, work
+
+
+@inline
+def _ask(searcher: Any, side: Dwindling) -> int:
+    work = answer(searcher, side)
+    catch_up(side, work)
+    return work
 
 
 @inline

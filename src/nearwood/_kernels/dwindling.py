@@ -1,7 +1,8 @@
 """A tree whose points are taken out one at a time, and which prunes as if it never had them.
 
 Each child's box, lowest id and ranges of keys follow the points that are left. A child with none
-left looks unused, so no search enters it.
+left looks unused, so no search enters it. Answers are right without that, so it is put off, and
+paid for in step with the work of searches.
 """
 
 from typing import NamedTuple
@@ -13,16 +14,22 @@ from .._base.types import MAX_ID, MISSING, Array
 from .compiler.jit import inline, kernel, subroutine
 from .layout import BLOCK, WIDTH, Fans, Tree, block
 from .search.conditions import marks_from
+from .search.homes import leaf_at
 from .search.keyed import Keyed
-from .simd import bits, first_lane, first_lanes, highest, load, lowest, maximum, minimum, where
+from .simd import bits, first_lanes, highest, load, lowest, maximum, minimum, where
+
+_WORK_TO_REFIT = 4  # after one point is taken, in blocks and fans
 
 
 class Dwindling(NamedTuple):
-    """Its indices are its ids. All that `take` changes must be its own."""
+    """Its indices are its ids. All that `take` and `catch_up` change must be its own."""
 
     tree: Tree
     condition: Keyed  # which excludes the points that are taken
     positions: Array  # by id
+    as_built: Fans
+    backlog: Array  # the positions that are taken, but still count in the boxes
+    backlog_size: Array  # one number
 
 
 @inline
@@ -30,13 +37,22 @@ def is_taken(side: Dwindling, point: int) -> bool:
     return marks_from(side.condition.plain.excluded, int64(side.positions[point])) & 1 != 0
 
 
-@subroutine
+@inline
 def take(side: Dwindling, point: int) -> None:
-    position, fans = int64(side.positions[point]), side.tree.fans
+    position = int64(side.positions[point])
     side.condition.plain.excluded[position >> 5] |= 1 << (position & 31)
-    child = _leaf_at(fans, position)
-    while _fit(side, child) and child >= WIDTH:
-        child = int64(fans.above[child // WIDTH])
+    side.backlog[side.backlog_size[0]] = position
+    side.backlog_size[0] += 1
+
+
+@subroutine
+def catch_up(side: Dwindling, work: int) -> None:
+    """Spend about so much work on the backlog, the latest first."""
+    for _ in range(minimum(work // _WORK_TO_REFIT, side.backlog_size[0])):
+        side.backlog_size[0] -= 1
+        child = leaf_at(side.as_built, int64(side.backlog[side.backlog_size[0]]))
+        while _fit(side, child) and child >= WIDTH:
+            child = int64(side.tree.fans.above[child // WIDTH])
 
 
 @kernel
@@ -45,16 +61,6 @@ def fit_all(side: Dwindling) -> None:
     for child in range(len(side.tree.fans.ends) - 1, -1, -1):
         if side.tree.fans.ends[child]:
             _fit(side, child)
-
-
-@inline
-def _leaf_at(fans: Fans, position: int) -> int:
-    fan = 0
-    while True:
-        child = fan + first_lane(bits(load(fans.ends, fan, WIDTH) > position))
-        fan = int64(fans.below[child])
-        if not fan:
-            return child
 
 
 @inline

@@ -1,11 +1,16 @@
-"""A tree in which the points of each group lie together, for searches under `Same`.
+"""Trees that are cut by key first, for the searches in which ranges of keys prune badly.
 
-Where many groups are mixed through space, no range of keys prunes, and a query passes thousands of
-strangers for each point of its own group. So the key becomes one more axis, on which groups are
-farther apart than any two points. Between a query and its own group that axis adds exactly 0,
-so the distances are the same, and the usual builder and traversal do the rest.
+*Groups*, for `Same`. Where many groups are mixed through space, a query passes thousands of
+strangers for each point of its own. So the key becomes one more axis, on which groups are farther
+apart than any two points. Between a query and its own group that axis adds exactly 0, so the
+distances are the same, and the usual builder and traversal do the rest.
+
+*Layers*, for the other tests. A leaf on the border of two regions has a box that is too large for
+either, and each leaf may have keys on both sides of a window of time but none within it. So each
+range of keys gets subtrees of its own, which a query skips, or enters from above.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -15,47 +20,105 @@ import numpy as np
 from .._base.types import MAX_COORDINATE, Array
 from .._index import static
 from .._index.segment import Segment
+from .._kernels.layout import BLOCK
 from .._kernels.search.conditions import ALL_POINTS
-from .._kernels.search.keyed import SAME
+from .._kernels.search.keyed import SAME, holds
+from ..conditions import Clause
 from .executor import Collect, Search
 
 _KEY_BITS = 24  # as many as float32 holds
-# In blocks and fans: a query in such a tree, and building it, for each point.
-_WORK_TO_QUERY, _WORK_TO_BUILD = 6, 3
+# In blocks and fans: a query among groups, one among layers, and building either, for each point.
+_WORK_TO_QUERY, _WORK_IN_LAYERS, _WORK_TO_BUILD = 6, 18, 3
 _LARGE_SHARE = 1 / 16  # of the points; a scan of all is as quick as a walk through so many
+_COMMON_SHARE = 1 / 64  # of the points; a key that is this common gets a layer to itself
 _SAMPLE = 256
 
 
 def apart_if_quicker(search: Search, collect: Collect) -> Search:
     """The same search, perhaps in such trees. A few queries with `collect` tell if that pays."""
-    same = next((clause for clause in search.only.clauses if clause.test == SAME), None)
-    if same is None or not search.count:
+    clauses = search.only.clauses
+    if not clauses or not search.count:
         return search
-    size = search.segments[0].tree.size
-    even = _WORK_TO_QUERY + _WORK_TO_BUILD * size // search.count
-    if search.may_scan:
-        some, others = (keys[:: 1 + len(keys) // _SAMPLE] for keys in same[1:])
-        if np.mean(some[:, None] == others) > _LARGE_SHARE:
-            return search
-    if search.sample_work(collect, 4 * even) <= even:
+    building = _WORK_TO_BUILD * search.segments[0].tree.size // search.count
+    if clauses[0].test == SAME:
+        even, same, clauses = _WORK_TO_QUERY + building, clauses[0], clauses[1:]
+        is_scanned = search.may_scan and _share_that_passes([same]) > _LARGE_SHARE
+        if not is_scanned and search.sample_work(collect, 4 * even) > even:
+            search = _among_groups(search, same)
+    even = _WORK_IN_LAYERS + building
+    if not clauses or (work := search.sample_work(collect, 64 * even)) <= even:
         return search
+    share, best = _share_that_passes(clauses), search
+    if search.may_scan and share > _LARGE_SHARE:
+        return search
+    for clause in clauses:
+        edges = _edges(clause.point_keys, share)
+        if len(edges):
+            layered = _among_layers(search, clause.point_keys, edges)
+            if (less := layered.sample_work(collect, 64 * even)) < work:
+                best, work = layered, less
+                if less < 4 * even:
+                    break
+    return best
 
-    keys = [same.point_keys] * len(search.segments)
-    workers, (x, _, radii) = search.workers, search.batch
-    segments, metric, step = in_groups(search.segments, keys, search.metric, workers)
+
+def _sample(keys: Array, size: int) -> Array:
+    """At random, since rows often come in a cycle."""
+    return keys[np.random.default_rng(len(keys) + size).integers(len(keys), size=size)]
+
+
+def _share_that_passes(clauses: Sequence[Clause]) -> float:
+    passes = (
+        holds(test, _sample(ours, 2 * _SAMPLE)[:, None], _sample(theirs, _SAMPLE))
+        for test, ours, theirs in clauses
+    )
+    return float(np.mean(functools.reduce(np.logical_and, passes)))
+
+
+def _edges(keys: Array, share: float) -> Array:
+    """The keys that part layers: the common ones, and more if only a small `share` passes."""
+    layers = math.ceil(1 / max(share, BLOCK / len(keys))) if share < _LARGE_SHARE else 1
+    ordered = np.sort(_sample(keys, 4 * max(layers, _SAMPLE)))
+    gap, step = int(_COMMON_SHARE * len(ordered)), -(-len(ordered) // layers)
+    return np.union1d(ordered[gap:][ordered[gap:] == ordered[:-gap]], ordered[step::step])
+
+
+def _among_groups(search: Search, same: Clause) -> Search:
+    keys, x = [same.point_keys] * len(search.segments), search.batch.queries
+    segments, metric, step = in_groups(search.segments, keys, search.metric, search.workers)
     x = np.column_stack([x, _coordinates(same.query_keys[: len(x)], step)])
-    apart = Search(segments, metric, x, radii, workers, search.k, search.only)
-    apart.may_scan = False  # its estimates would be lost in the new axis
+    return _moved(search, segments, metric, x, is_ordered=False)
+
+
+def _among_layers(search: Search, keys: Array, edges: Array) -> Search:
+    """Only the first segment is rebuilt. The others are much smaller."""
+    first, *others = search.segments
+    own = first.by_position(keys)
+    layers = edges.searchsorted(own, "left") + edges.searchsorted(own, "right")
+    coordinates = layers * _step([first], 2 * len(edges))
+    layered = first.in_tree(static.in_layers(first.static, coordinates, search.workers))
+    moved = _moved(search, [layered, *others], search.metric, search.batch.queries, is_ordered=True)
+    if search.relation == ALL_POINTS:
+        moved.batch = search.batch  # in the order that the planes of the old tree gave
+    return moved
+
+
+def _moved(
+    search: Search, segments: Sequence[Segment], metric: Any, x: Array, is_ordered: bool
+) -> Search:
+    rest = search.batch.radii, search.workers, search.k, search.only, is_ordered
+    moved = Search(segments, metric, x, *rest)
+    moved.may_scan = False  # few points pass, and its estimates would be lost in a new axis
     if search.relation != ALL_POINTS:
-        apart.for_own_points(search.relation, segments[0].static.ids)
-    return apart
+        moved.for_own_points(search.relation, segments[0].static.ids)
+    return moved
 
 
 def in_groups(
     segments: Sequence[Segment], keys: Sequence[Array], metric: Any, workers: int
 ) -> tuple[list[Segment], Any, float]:
     """Segments in such trees, each by its own keys; their metric; and the unit of the new axis."""
-    step = _step(segments)
+    step = _step(segments, 2**_KEY_BITS)
 
     def rebuilt(segment: Segment, by_index: Array) -> Segment:
         coordinates = _coordinates(segment.by_position(by_index), step)
@@ -66,12 +129,12 @@ def in_groups(
     return list(map(rebuilt, segments, keys)), metric, step
 
 
-def _step(segments: Sequence[Segment]) -> float:
-    """A power of two that is larger than the points' extent, if their dtypes have room for that."""
+def _step(segments: Sequence[Segment], steps: int) -> float:
+    """A power of two above the points' extent, if their dtypes have room for so many `steps`."""
     widest = max(np.diff(segment.static.box)[::2].max() for segment in segments)
     dtypes = (segment.static.points.coords.dtype for segment in segments)
     room = min(MAX_COORDINATE, *(float(np.finfo(dtype).max) for dtype in dtypes))
-    return 2.0 ** math.frexp(min(max(4 * widest, 2.0**-100), room / 2**_KEY_BITS / 2))[1]
+    return 2.0 ** math.frexp(min(max(4 * widest, 2.0**-100), room / steps / 2))[1]
 
 
 def _coordinates(keys: Array, step: float) -> Array:

@@ -16,14 +16,14 @@ from .._index.snapshot import Snapshot
 from .._kernels import chains
 from .._kernels.chains import NO_CROWD, Chains, Crowds, Question
 from .._kernels.dwindling import Dwindling, fit_all
-from .._kernels.layout import BLOCK, WIDTH
+from .._kernels.layout import BLOCK
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.keyed import SAME, Keyed
 from .._kernels.search.packet import Batch
 from ..conditions import Clause
 from ..metrics import Function, Metric
 from ..results import Neighbors, no_neighbors, offsets_of
-from . import by_key, fullscan, pysearch, workspace
+from . import by_key, fullscan, pysearch, scanning, workspace
 from .eligibility import UNRESTRICTED
 from .executor import IN_ORDER, embedded, walk
 from .filters import EVERYONE, Filter
@@ -32,7 +32,9 @@ from .routes import route
 from .thrift import compiled_or_scanned
 
 _SMALLEST_CROWD, _LONGEST_SHORTLIST = 64, 1024
-_SECONDS_PER_QUERY = 2e-3  # uncompiled, and beside its scans
+_RUNNERS_UP = 8
+_SECONDS_PER_QUERY = 1e-4  # uncompiled, and beside its scans
+_WORK_OF_A_FUNCTION = 32  # a nominal figure, for one search
 
 
 class _Contest(NamedTuple):
@@ -43,7 +45,7 @@ class _Contest(NamedTuple):
     x: Array  # embedded
     request: Request
     first_choices: Neighbors
-    crowds: Array
+    crowds: Crowds
 
 
 def match(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
@@ -56,8 +58,11 @@ def match(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
         return found
     segment = snapshot.whole(request.workers)
     firsts = Neighbors(found.distances[rows], segment.find(found.indices[rows])[1])
-    rivals = space[rows].astype(np.float64), request.of_rows(rows), firsts, crowds[rows]
-    contest = _Contest(snapshot.plan, segment, *rivals)
+    contenders, request = space[rows].astype(np.float64, copy=False), request.of_rows(rows)
+    lists = _shortlists(crowds[rows])
+    if segment.static.axis_count >= scanning.FEWEST_AXES and snapshot.plan.metric.compiled:
+        lists = _with_runners_up(lists, firsts, snapshot, segment, x[rows], request)
+    contest = _Contest(snapshot.plan, segment, contenders, request, firsts, lists)
     distances, ids = (_settle if snapshot.plan.metric.compiled else _settle_in_python)(contest)
     is_matched = ids != MISSING
     ids[is_matched] = segment.indices_of(ids[is_matched])
@@ -82,18 +87,60 @@ def _crowds(x: Array, request: Request) -> Array:
 
 def _is_common(column: Array) -> Array:
     ordered, gap = np.sort(column), _SMALLEST_CROWD - 1
-    return np.isin(column, np.unique(ordered[gap:][ordered[gap:] == ordered[:-gap]]))
+    common = ordered[gap:][ordered[gap:] == ordered[:-gap]]
+    return np.isin(column, np.unique(common))
 
 
 def _first_choices(snapshot: Snapshot, x: Array, request: Request, crowds: Array) -> Neighbors:
     """Each query's nearest point. One query asks for each crowd."""
     speakers, members = np.arange(len(x)), np.flatnonzero(crowds != NO_CROWD)
+    if not len(members):
+        return Neighbors(*(part[:, 0] for part in route(snapshot).nearest(snapshot, x, request)))
     speakers[members] = members[np.unique(crowds[members], return_index=True)[1]][crowds[members]]
     is_asked = speakers == np.arange(len(x))
     rows = np.flatnonzero(is_asked)
     with renumbered(rows.item, only="x"):
         found = route(snapshot).nearest(snapshot, x[rows], request.of_rows(rows))
     return Neighbors(*(part[is_asked.cumsum()[speakers] - 1, 0] for part in found))
+
+
+def _shortlists(of_query: Array) -> Crowds:
+    """Empty ones, which are filled when a crowd asks."""
+    sizes = np.bincount(of_query[of_query != NO_CROWD])
+    offsets = offsets_of(np.minimum(sizes, _LONGEST_SHORTLIST))
+    lists = (part.ravel() for part in no_neighbors(offsets[-1], 1))
+    return Crowds(of_query, offsets[1:].copy(), offsets[1:], np.zeros_like(sizes), *lists)
+
+
+def _with_runners_up(
+    crowds: Crowds,
+    firsts: Neighbors,
+    snapshot: Snapshot,
+    segment: Segment,
+    x: Array,
+    request: Request,
+) -> Crowds:
+    """Make each query that loses its first choice a crowd of one, with its shortlist filled.
+
+    In many dimensions one batch, which may scan, is far quicker than a walk for each of them.
+    """
+    order = _ascending(firsts.distances)
+    is_loser = crowds.of_query == NO_CROWD
+    is_loser[order[np.unique(firsts.indices[order], return_index=True)[1]]] = False
+    rows = np.flatnonzero(is_loser)
+    more = request.of_rows(rows)._replace(k=_RUNNERS_UP)
+    distances, points = (part.ravel() for part in route(snapshot).nearest(snapshot, x[rows], more))
+    points[points != MISSING] = segment.find(points[points != MISSING])[1]
+    crowds.of_query[rows] = len(crowds.ends) + np.arange(len(rows))
+    starts = len(crowds.points) + _RUNNERS_UP * np.arange(len(rows))
+    added = starts, starts + _RUNNERS_UP, np.zeros_like(starts), distances, points
+    return Crowds(crowds.of_query, *map(np.append, crowds[1:], added))
+
+
+def _ascending(distances: Array) -> Array:
+    """A stable order. Without ties any order is, and NumPy finds that several times sooner."""
+    order = distances.argsort()
+    return order if np.diff(distances[order]).all() else distances.argsort(kind="stable")
 
 
 def _sides(contest: _Contest) -> tuple[tuple[Segment, Filter], tuple[Segment, Filter], Any]:
@@ -127,27 +174,25 @@ def _dwindling(segment: Segment, only: Filter) -> Dwindling:
     keyed = Keyed(
         False, plain, np.empty(0), tests, wanted, by_position, *np.zeros(ranges, np.int64)
     )
-    fans = fans._replace(
+    own_fans = fans._replace(
         ends=fans.ends.copy(), lowest_ids=fans.lowest_ids.copy(), boxes=fans.boxes.copy()
     )
     points = segment.static.derived(static.StaticTree.in_columns)
-    tree = segment.tree._replace(points=points, fans=fans, indices=IDENTITY)
-    side = Dwindling(tree, keyed, segment.static.positions(np.arange(count, dtype=np.int32)))
-    if len(only.allowed) or only.clauses:
-        fit_all(side)
-    return side
+    tree = segment.tree._replace(points=points, fans=own_fans, indices=IDENTITY)
+    backlog = np.empty(count, np.int32), np.zeros(1, np.int64)
+    return Dwindling(tree, keyed, segment.static.derived(_positions), fans, *backlog)
+
+
+def _positions(tree: static.StaticTree) -> Array:
+    return tree.positions(np.arange(tree.count, dtype=np.int32))
 
 
 def _chains(contest: _Contest) -> Chains:
     (distances, choices), count = contest.first_choices, len(contest.x)
-    order, radii = distances.argsort(kind="stable"), np.broadcast_to(contest.request.radii, count)
-    sizes = np.bincount(contest.crowds[contest.crowds != NO_CROWD])
-    offsets = offsets_of(np.minimum(sizes, _LONGEST_SHORTLIST))
-    lists = (part.ravel() for part in no_neighbors(offsets[-1], 1))
-    crowds = Crowds(contest.crowds, offsets[1:].copy(), offsets[1:], np.zeros_like(sizes), *lists)
+    order, radii = _ascending(distances), np.broadcast_to(contest.request.radii, count)
     by_query = radii.copy(), distances.copy(), choices.copy()
     links, progress = np.empty(2 * count + 1, np.int64), np.zeros(2, np.int64)
-    return Chains(order, distances[order], *by_query, crowds, links, progress)
+    return Chains(order, distances[order], *by_query, contest.crowds, links, progress)
 
 
 def _question(side: Dwindling) -> Question:
@@ -157,6 +202,9 @@ def _question(side: Dwindling) -> Question:
 def _settle_by_walking(contest: _Contest) -> Neighbors:
     (ours, theirs, metric), state = _sides(contest), _chains(contest)
     points, queries = _dwindling(*ours), _dwindling(*theirs)
+    if len(ours[1].allowed) or ours[1].clauses:
+        fit_all(points)
+        fit_all(queries)
     question, crowds = _question(points), state.crowds
     borrowed = room, scratch = workspace.borrow(question.x.shape[1])
     batch = Batch(read_only(question.x), IN_ORDER, question.radius)
@@ -183,12 +231,14 @@ class _Uncompiled(NamedTuple):
 
     question: Question
     search: Callable[[Dwindling], Neighbors]
+    work: int  # a scan claims none, since it has no use for tighter boxes
 
     def answer(self, side: Dwindling) -> int:
-        found = self.search(side) if side.tree.fans.ends[:WIDTH].any() else no_neighbors(1, 1)
+        is_empty = np.bitwise_count(side.condition.plain.excluded).sum() == side.tree.size
+        found = no_neighbors(1, 1) if is_empty else self.search(side)
         self.question.distance[:] = np.append(found.distances, np.inf)[0]
         self.question.point[:] = np.append(found.indices, MISSING)[0]
-        return 0
+        return self.work
 
 
 def _settle_in_python(contest: _Contest) -> Neighbors:
@@ -209,8 +259,8 @@ def _settle_in_python(contest: _Contest) -> Neighbors:
             Snapshot(own, (segment,), 0, None), x, Request(1, radius, 0, only, 1)
         )
 
-    follow = inspect.unwrap(chains.follow)
-    while follow(_Uncompiled(question, search), points, queries, state)[0] != chains.DONE:
+    searcher = _Uncompiled(question, search, 0 if metric else _WORK_OF_A_FUNCTION)
+    while inspect.unwrap(chains.follow)(searcher, points, queries, state)[0] != chains.DONE:
         pass
     return Neighbors(state.distances, state.choices)
 
