@@ -127,6 +127,34 @@ def clauses(
     return (Clause(SAME, joint[:next_index], joint[next_index:]), *others)
 
 
+def name_of(condition: KeyCondition, side: str) -> str:
+    return f"{type(condition).__name__}'s {side}"
+
+
+def check_sides(condition: KeyCondition, has_queries: bool) -> None:
+    kind = type(condition).__name__
+    if not has_queries and condition.query_keys is not None:
+        raise ValueError(f"where: query_self takes the points' keys alone, as {kind}(point_keys)")
+    if has_queries and condition.query_keys is None:
+        raise ValueError(
+            f"where: {kind} has no query keys, which only query_self does without; "
+            f"pass {kind}(point_keys, query_keys)"
+        )
+
+
+def check_by_index(next_index: int, ours: keys.Keys) -> None:
+    if ours.cells.shape != (next_index,):
+        raise ValueError(
+            f"{ours.name} must have the shape ({next_index},), by index, not {ours.cells.shape}"
+        )
+
+
+def check_by_query(shape: tuple[int, ...], theirs: keys.Keys) -> None:
+    if theirs.cells.shape not in ((), shape) and (shape or theirs.cells.shape != (1,)):
+        each = f" or one for each query, {shape}" if shape else ""
+        raise ValueError(f"{theirs.name} must be one key{each}, not {theirs.cells.shape}")
+
+
 def _clause(
     condition: KeyCondition,
     x: Any,
@@ -134,28 +162,17 @@ def _clause(
     next_index: int,
     stored: Callable[[], Array],
 ) -> Clause:
-    kind, test = type(condition).__name__, condition._test  # noqa: SLF001
-    if x is None and condition.query_keys is not None:
-        raise ValueError(f"where: query_self takes the points' keys alone, as {kind}(point_keys)")
-    if x is not None and condition.query_keys is None:
-        raise ValueError(
-            f"where: {kind} has no query keys, which only query_self does without; "
-            f"pass {kind}(point_keys, query_keys)"
-        )
-    ours = keys.of(condition.point_keys, f"{kind}'s point_keys")
-    if ours.cells.shape != (next_index,):
-        raise ValueError(
-            f"{ours.name} must have the shape ({next_index},), by index, not {ours.cells.shape}"
-        )
+    test = condition._test  # noqa: SLF001
+    check_sides(condition, has_queries=x is not None)
+    ours = keys.of(condition.point_keys, name_of(condition, "point_keys"))
+    check_by_index(next_index, ours)
     ours.refuse_missing(stored)
     if x is None:
         (codes,) = keys.as_integers([ours], is_ordered=test == BEFORE)
         return Clause(test, codes, codes if shape == codes.shape else codes[stored()])
-    theirs = keys.of(condition.query_keys, f"{kind}'s query_keys")
+    theirs = keys.of(condition.query_keys, name_of(condition, "query_keys"))
     labels.check_aligned(x if shape else None, "x", condition.query_keys, theirs.name)
-    if theirs.cells.shape not in ((), shape) and (shape or theirs.cells.shape != (1,)):
-        each = f" or one for each query, {shape}" if shape else ""
-        raise ValueError(f"{theirs.name} must be one key{each}, not {theirs.cells.shape}")
+    check_by_query(shape, theirs)
     theirs.refuse_missing()
     codes, wanted = keys.as_integers([ours, theirs], is_ordered=test == BEFORE)
     return Clause(test, codes, np.broadcast_to(wanted, shape or 1).flatten())

@@ -1,6 +1,7 @@
 """`DistributedKDTree` against `KDTree`, on Dask's local scheduler."""
 
 import pickle
+import pickletools
 
 import dask
 import dask.array as da
@@ -14,6 +15,7 @@ from dask.core import get_deps
 
 import nearwood
 from nearwood import KDTree
+from nearwood._base import pickles
 from nearwood.distributed import DistributedKDTree, exchange, jobs, pieces, search
 from nearwood.distributed.exchange import Mail, Parcel
 from nearwood.distributed.graph import Graph, call
@@ -361,8 +363,8 @@ def test_few_pieces_are_visited(rng):
 @pytest.mark.parametrize("where", [0.2, 50])
 def test_crowded_queries_do_not_gather_in_one_task(where, monkeypatch, rng):
     monkeypatch.setattr(jobs, "TASK_BYTES", 100_000)
-    batch, sizes = search._batch, []
-    monkeypatch.setattr(search, "_batch", lambda mail: sizes.append(mail) or batch(mail))
+    batch, sizes = search.as_batch, []
+    monkeypatch.setattr(search, "as_batch", lambda mail: sizes.append(mail) or batch(mail))
     many, one = both(rng.random((2000, 3)), rng.integers(3, size=2000), size=500)
     x = where + 0.001 * rng.random((10_000, 3))
     assert_same(many.query(da.from_array(x), 3), one.query(x, 3))
@@ -401,7 +403,31 @@ def test_a_pickle_in_the_first_releases_form_opens(rng):
     tree = DistributedKDTree(points, np.arange(500) % 3, partition_size=100)
     metric, cuts, boxes, rows = atlas = tree._forest.atlas
     with_divisions = type(atlas)(metric, cuts, np.tile(boxes, (2, 1)), np.tile(rows, 2))
-    tree._forest, tree._values = tree._forest._replace(atlas=with_divisions), tree._values.blocks
-    del tree._is_metric_assumed
-    opened = pickle.loads(pickle.dumps(tree))
+    old = {**vars(tree), "_forest": tree._forest._replace(atlas=with_divisions)}
+    old["_values"] = tree._values.blocks
+    del old["_is_metric_assumed"]
+    opened = object.__new__(DistributedKDTree)
+    opened.__setstate__(pickle.loads(pickle.dumps(old)))
+    opened = pickle.loads(pickle.dumps(opened))
     assert (opened.classify(points, 1).compute() == np.arange(500) % 3).all()
+
+
+@pytest.mark.parametrize("values", [None, np.arange(500) % 3])
+def test_a_pickle_is_versioned_and_names_only_public_classes(values, monkeypatch, rng):
+    many, one = both(rng.random((500, 2)), values, period=1)
+    many.note = "mine"
+    data = pickle.dumps(many, 2)
+    named = {word for code, word, _ in pickletools.genops(data) if code.name == "GLOBAL"}
+    assert {word for word in named if word.startswith(("nearwood", "dask"))} == {
+        "nearwood KDTree",
+        "nearwood.metrics Periodic",
+        "nearwood.distributed DistributedKDTree",
+    }
+    opened = pickle.loads(data)
+    assert (opened.note, repr(opened)) == ("mine", repr(many))
+    assert_same(opened.query_self(3), one.query_self(3))
+    if values is not None:
+        np.testing.assert_array_equal(opened.classify([[0, 0]]), one.classify([[0, 0]]))
+    monkeypatch.setattr(pickles, "FORMAT_VERSION", 2)
+    with pytest.raises(ValueError, match="upgrade nearwood"):
+        pickle.loads(pickle.dumps(many))

@@ -41,6 +41,10 @@ class Keys(NamedTuple):
             is_missing = is_missing & np.isin(np.arange(len(is_missing)), among())
         refuse_rows(is_missing, self.name, "is missing")
 
+    def plain(self) -> Array:
+        """The keys as one array, if none is missing. Times with a zone have become UTC."""
+        return self.cells if self.distinct is None else self.distinct[self.cells, ...]
+
 
 def of(data: Any, name: str) -> Keys:
     """One key, or any array, list or series of them."""
@@ -99,17 +103,21 @@ def _kind_of(key: Any) -> str:
     return next(known, f"{type(key).__name__} objects")
 
 
+def check_comparable(kinds: Sequence[tuple[str, str | None]], is_ordered: bool) -> None:
+    """For the names of some sets of keys, each with its kind."""
+    for name, kind in kinds:
+        if kind != kinds[0][1]:
+            raise TypeError(
+                f"{kinds[0][0]} are {kinds[0][1]} and {name} are {kind}, which cannot be compared"
+            )
+        if is_ordered and kind not in (_NUMBERS, *_TIME_DTYPES):
+            raise TypeError(f"{name} must be numbers or times, not {kind}")
+
+
 def as_integers(sides: Sequence[Keys], is_ordered: bool) -> list[Array]:
     """Each side's keys as int64 that are equal as they are, and if asked, ordered as they are."""
     present = [side for side in sides if side.kind]
-    for side in present:
-        if side.kind != present[0].kind:
-            raise TypeError(
-                f"{present[0].name} are {present[0].kind} and {side.name} are {side.kind}, "
-                "which cannot be compared"
-            )
-        if is_ordered and side.kind not in (_NUMBERS, *_TIME_DTYPES):
-            raise TypeError(f"{side.name} must be numbers or times, not {side.kind}")
+    check_comparable([(side.name, side.kind) for side in present], is_ordered)
     parts = [side.cells.ravel() if side.distinct is None else side.distinct for side in present]
     converted = iter(_as_integers(parts, present, is_ordered))
 

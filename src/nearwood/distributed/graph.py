@@ -48,6 +48,12 @@ class Graph:
     def map(self, label: str, function: Callable[..., Any], *keys: Sequence[Key]) -> list[Key]:
         return self.step(label, ((function, *row) for row in zip(*keys, strict=True)))
 
+    def constants(self, items: Iterable[Any]) -> list[Key]:
+        name = f"constant-{uuid.uuid4().hex}"
+        nodes = {(name, at): DataNode((name, at), item) for at, item in enumerate(items)}
+        self.tasks.update(nodes)
+        return list(nodes)
+
     def item(self, at: int, keys: list[Key]) -> list[Key]:
         return self.map(self.INSTANT, operator.itemgetter(at), keys)
 

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import dask
-import dask.array as da
 import numpy as np
 
-from .._base import inputs
 from .._base.types import Array
 from ..results import Neighbors
-from . import blocks, pieces, reading, values
+from . import blocks, columns, conditions, pieces, reading, values
 from .blocks import Lengths, Sample
+from .columns import Rows
+from .conditions import Checked, Conditions
 from .graph import Graph, Key, call
-from .indexes import IndexDigest
 from .pieces import Forest
+from .pinning import paired, refuse_shuffled
 from .rounds import AnswerTasks
 from .search import SearchSteps
 
@@ -36,12 +36,14 @@ class SearchRequest(NamedTuple):
     radii: Any  # as the caller gave them
     radii_name: str
     k: int = 0  # 0 in a search by radius
+    conditions: Conditions = Conditions()
     lists_matches: bool = False
     lists_moments: bool = False
 
     def visit_bytes(self, dimensions: int) -> int:
         """What one query takes for each piece that it asks."""
-        return 8 * dimensions + 16 * self.k + 24 + _MOMENT_BYTES * self.lists_moments
+        entries = dimensions + len(self.conditions.where)
+        return 8 * entries + 16 * self.k + 24 + _MOMENT_BYTES * self.lists_moments
 
 
 class PlannedSearch(NamedTuple):
@@ -75,6 +77,22 @@ class PlannedSearch(NamedTuple):
         return self.search.graph.step(label, ((call(function, at), *row) for at, *row in rows))
 
 
+def lined_up(x: Any, request: SearchRequest) -> tuple[Any, SearchRequest]:
+    """The queries and all that has an entry for each, as `paired` gives them."""
+    named = [(request.radii_name, request.radii), *request.conditions.by_query()]
+    is_batch = getattr(x, "ndim", 2) > 1
+    x, *found = paired(
+        x,
+        "x",
+        *(
+            (name, data if is_batch and columns.is_for_each_row(data) else None)
+            for name, data in named
+        ),
+    )
+    radii, *rest = (old if new is None else new for (_, old), new in zip(named, found, strict=True))
+    return x, request._replace(radii=radii, conditions=request.conditions.with_by_query(*rest))
+
+
 def for_queries(
     forest: Forest, x: Any, shape: tuple[int, ...] | None, request: SearchRequest
 ) -> PlannedSearch:
@@ -82,7 +100,7 @@ def for_queries(
     graph, convert = Graph(), call(reading.coordinates, forest.atlas.metric, "x")
     per_task = TASK_BYTES / request.visit_bytes(forest.sample_tree.dimensions)
     is_small = dask.is_dask_collection(x) and shape is not None and len(x) <= per_task
-    if is_small and not is_for_each_query(request.radii):
+    if is_small and not columns.is_for_each_row(request.radii) and not request.conditions.are_any:
         keys = reading.read_once(graph, x, "x", convert)
         lengths, sample, index = x.chunks[0], forest.sample.emptied(), None
     else:
@@ -90,19 +108,19 @@ def for_queries(
         keys = queries.read(graph)
         lengths, sample, index = queries.lengths, queries.sample, queries.index_digest
     shape = (sum(lengths),) if shape is None else shape
-    return _plan(forest, graph, keys, lengths, shape, sample, request, index)
-
-
-def is_for_each_query(radii: Any) -> bool:
-    """Whether these are more than one number. Nothing is computed."""
-    radii = getattr(radii, "_meta", radii)
-    return isinstance(radii, list | tuple) or np.ndim(radii) > 0
+    rows = Rows("queries", shape, index, sample.rows)
+    tested = conditions.checked(request.conditions, forest, rows, are_stored=False)
+    return _plan(forest, graph, keys, lengths, rows, sample, request, tested)
 
 
 def for_stored_points(forest: Forest, request: SearchRequest) -> PlannedSearch:
-    graph = Graph()
-    keys, shape = pieces.stored_points(graph, forest), (sum(forest.lengths),)
-    return _plan(forest, graph, keys, forest.lengths, shape, forest.sample, request)
+    for name, data in (request.radii_name, request.radii), ("beyond", request.conditions.beyond):
+        refuse_shuffled(data, name)
+    graph, sample = Graph(), forest.sample
+    rows = Rows("queries", (sum(forest.lengths),), forest.index_digest, sample.rows)
+    tested = conditions.checked(request.conditions, forest, rows, are_stored=True)
+    keys = pieces.stored_points(graph, forest)
+    return _plan(forest, graph, keys, forest.lengths, rows, sample, request, tested)
 
 
 def _plan(
@@ -110,50 +128,34 @@ def _plan(
     graph: Graph,
     keys: list[Key],
     lengths: Lengths,
-    shape: tuple[int, ...],
+    rows: Rows,
     sample: Sample,
     request: SearchRequest,
-    index: IndexDigest | None = None,
+    tested: Checked,
 ) -> PlannedSearch:
-    radii = _radii(request, shape, index)
+    radii = columns.of_distances(request.radii, request.radii_name, rows)
     loads = np.zeros(forest.atlas.pieces)
     if len(sample.rows):
-        tried = radii[sample.rows] if radii.ndim else np.full(len(sample.rows), radii)
-        loads = _loads(forest, sample, np.fmax(np.asarray(tried, np.float64), 0), request)
+        tried = np.broadcast_to(radii.sample, len(sample.rows))
+        loads = _loads(forest, sample, tried, request, tested.for_samples())
 
     least = request.visit_bytes(forest.sample_tree.dimensions)
     per_query = max(loads.sum() / max(sum(lengths), 1), least)
     finer = blocks.refined(lengths, max(int(TASK_BYTES / per_query), 1))
     keys, lengths = blocks.cut(graph, keys, lengths, finer), finer
-    if radii.ndim:
-        radii_keys = graph.include(radii.rechunk((lengths,)))
-    else:
-        radii_keys = graph.step("radii", [(call(np.asarray, radii),)] * len(keys))
     answerers = AnswerTasks.for_loads(loads / TASK_BYTES, len(keys))
-    search = SearchSteps(
-        graph, forest.atlas, graph.include(forest.pieces), answerers, keys, radii_keys
-    )
-    return PlannedSearch(forest, search, lengths, shape, sample)
+    held, radii_keys = graph.include(forest.pieces), radii.in_blocks(graph, lengths)
+    search = SearchSteps(graph, forest.atlas, held, answerers, keys, radii_keys)
+    if request.conditions.are_any:
+        ours, guide = conditions.shared_out(graph, forest, held, tested)
+        theirs = [column.in_blocks(graph, lengths) for column in tested.theirs]
+        search = search._replace(tests=tested.tests, ours=ours, theirs=theirs, guide=guide)
+    return PlannedSearch(forest, search, lengths, rows.shape, sample)
 
 
-def _radii(request: SearchRequest, shape: tuple[int, ...], index: IndexDigest | None) -> Any:
-    """One number, or a Dask array of one for each query."""
-    radii, name = request.radii, request.radii_name
-    if not (dask.is_dask_collection(radii) and is_for_each_query(radii)):
-        radii = inputs.radii(dask.compute(radii, traverse=False)[0], name, shape)
-        return radii[0] if len(radii) == 1 else blocks.lazy(radii)
-    if isinstance(radii, da.Array) and radii.ndim > 1:
-        radii = da.broadcast_to(radii, shape).ravel()
-    convert, graph = call(_checked_radii, name), Graph()
-    surveyed = reading.survey_beside(radii, name, convert, math.prod(shape), index, "queries")
-    return graph.array(surveyed.read(graph), (surveyed.lengths,), np.dtype(np.float64))
-
-
-def _checked_radii(name: str, block: Any) -> Array:
-    return inputs.radii(block, name, (len(block),))
-
-
-def _loads(forest: Forest, sample: Sample, radii: Array, request: SearchRequest) -> Array:
+def _loads(
+    forest: Forest, sample: Sample, radii: Array, request: SearchRequest, options: dict[str, Any]
+) -> Array:
     """About how many bytes of questions and answers each piece has to handle."""
     atlas, loads = forest.atlas, np.zeros(forest.atlas.pieces)
     x, sizes = (
@@ -164,20 +166,22 @@ def _loads(forest: Forest, sample: Sample, radii: Array, request: SearchRequest)
     if request.k:
         homes = atlas.cuts.homes(embedded)
         loads += np.bincount(homes, sizes, len(loads))
-        groups = atlas.in_reach(embedded, *_bounds(forest, x, radii, request.k), homes)
+        groups = atlas.in_reach(embedded, *_bounds(forest, x, radii, request.k, options), homes)
     else:
         groups = atlas.in_reach(embedded, radii)
     if request.lists_matches and groups:
         visits = np.bincount(np.concatenate(list(groups.values())), minlength=len(x))
-        matches = forest.sample_tree.count_radius(x, radii) * forest.sample.weight
+        matches = forest.sample_tree.count_radius(x, radii, **options) * forest.sample.weight
         sizes = sizes + 64 * matches / np.maximum(visits, 1)
     for piece, rows in groups.items():
         loads[piece] += sizes[rows].sum()
     return loads * sample.weight
 
 
-def _bounds(forest: Forest, x: Array, radii: Array, k: int) -> tuple[Array, Array]:
+def _bounds(
+    forest: Forest, x: Array, radii: Array, k: int, options: dict[str, Any]
+) -> tuple[Array, Array]:
     """A guess at each query's k-th distance and row."""
-    distances, indices = forest.sample_tree.query(x, math.ceil(k / forest.sample.weight))
+    distances, indices = forest.sample_tree.query(x, math.ceil(k / forest.sample.weight), **options)
     rows = np.append(forest.sample.rows, 0).take(indices[:, -1], mode="clip")
     return np.minimum(distances[:, -1], radii), rows

@@ -14,6 +14,7 @@ from .atlas import Atlas, Cuts
 from .blocks import Lengths, Sample
 from .exchange import Mail, Parcel, exchange
 from .graph import Graph, Key, call
+from .indexes import IndexDigest
 from .reading import Survey
 
 _NARROW_ROWS = 2**32  # below this, row numbers are stored and sent in half the bytes
@@ -25,6 +26,12 @@ class Piece:
     def __init__(self, metric: Metric, points: Array, rows: Array) -> None:
         self.tree = tree_of_part(points, metric, workers=1)  # Dask supplies the threads
         self.rows = rows  # ends with its dtype's greatest number, which stands for MISSING
+
+    @classmethod
+    def of(cls, tree: KDTree, rows: Array) -> "Piece":
+        piece = cls.__new__(cls)
+        piece.tree, piece.rows = tree, rows
+        return piece
 
     def __sizeof__(self) -> int:
         return self.rows.nbytes + size_in_bytes(self.tree)
@@ -42,6 +49,7 @@ class Forest(NamedTuple):
     lengths: Lengths  # of the input's blocks
     sample: Sample
     sample_tree: KDTree
+    index_digest: IndexDigest | None = None
 
 
 def build(points: Survey, metric: Metric, size: int) -> Forest:
@@ -64,7 +72,8 @@ def build(points: Survey, metric: Metric, size: int) -> Forest:
     # A tree of the boxes' corners is refused if all the points are too tiny to be squared.
     KDTree(np.vstack([boxes[:, ::2], boxes[:, 1::2]]), metric=Minkowski(metric.degree), workers=1)
     atlas = Atlas.of(metric, cuts, boxes, lowest_rows)
-    return Forest(pieces, sizes, atlas, lengths, sample, tree_of_part(sample.points, metric, None))
+    sample_tree = tree_of_part(sample.points, metric, None)
+    return Forest(pieces, sizes, atlas, lengths, sample, sample_tree, points.index_digest)
 
 
 def _route(metric: Metric, cuts: Cuts, sender: int, start: int, points: Array) -> Mail:

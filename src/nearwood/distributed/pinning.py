@@ -28,13 +28,33 @@ _SHUFFLES = (
 _ROWS_A_PARTITION = 2**21
 
 
-def paired(rows: Any, name: str, beside: Any, beside_name: str) -> tuple[Any, Any]:
-    """Some rows and what goes beside them, if anything, in a form whose order can be checked."""
-    if is_frame(rows) or is_frame(beside):
-        rows, beside = _with_index_kept(rows), _with_index_kept(beside)
+def paired(rows: Any, name: str, *besides: tuple[str, Any]) -> list[Any]:
+    """Some rows and what goes beside them, in a form whose order can be checked.
+
+    Each of `besides` is a name and its data, which may be `None`.
+    """
+    named = [(name, rows), *besides]
+    if any(is_frame(data) for _, data in named):
+        named = [(own, _with_index_kept(data)) for own, data in named]
     else:
-        labels.check_aligned(rows, name, beside, beside_name)
-    return _pinned(rows, name, beside, beside_name)
+        for own, data in besides:
+            labels.check_aligned(rows, name, data, own)
+    given = [(own, data) for own, data in named if data is not None]
+    pinned = iter(_pinned([data for _, data in given], [own for own, _ in given]))
+    return [None if data is None else next(pinned) for _, data in named]
+
+
+def refuse_shuffled(data: Any, name: str) -> None:
+    """For data that must line up with points that were read earlier."""
+    graph = Graph()
+    if dask.is_dask_collection(data):
+        graph.include(data, optimize=False)
+    if _has_shuffle(graph.tasks):
+        raise ValueError(
+            f"{name}: the rows come out of a shuffle (a merge or a sort, for example), and may not "
+            "line up with the points; call persist() on one frame that holds both, and take them "
+            "from the result"
+        )
 
 
 def _with_index_kept(data: Any) -> Any:
@@ -48,38 +68,36 @@ def _with_index_kept(data: Any) -> Any:
         return dd.from_pandas(data, chunksize=_ROWS_A_PARTITION, sort=False)
 
 
-def _pinned(rows: Any, name: str, beside: Any, beside_name: str) -> tuple[Any, Any]:
-    """The two, with any shuffle behind them computed and kept."""
-    given = [data for data in (rows, beside) if data is not None]
+def _pinned(given: list[Any], names: list[str]) -> list[Any]:
+    """The same, with any shuffle behind them computed and kept."""
     graphs = [Graph() for _ in given]
     outputs = [
         graph.include(data, optimize=False) if dask.is_dask_collection(data) else []
         for graph, data in zip(graphs, given, strict=True)
     ]
     if not any(_has_shuffle(graph.tasks) for graph in graphs):
-        return rows, beside
-    if beside is None:  # there is nothing to share, so unused columns can be optimised away
+        return given
+    if len(given) == 1:  # there is nothing to share, so unused columns can be optimised away
         graphs = [Graph()]
-        outputs = [graphs[0].include(rows)]
+        outputs = [graphs[0].include(given[0])]
 
-    both = Graph({**graphs[0].tasks, **graphs[-1].tasks})
-    shared = graphs[0].tasks.keys() & graphs[-1].tasks.keys()
-    later, last_shared = _walk_back(both, [key for keys in outputs for key in keys], shared)
+    whole = Graph({key: task for graph in graphs for key, task in graph.tasks.items()})
+    shared = set(graphs[0].tasks).intersection(*(graph.tasks for graph in graphs))
+    later, last_shared = _walk_back(whole, [key for keys in outputs for key in keys], shared)
     if _has_shuffle(later):
         raise ValueError(
-            f"{name} and {beside_name} do not come out of the same shuffle (a merge or a sort, for "
-            "example), so their rows may not line up; call persist() on one frame that holds both, "
+            f"{' and '.join(names)} do not come out of the same shuffle (a merge or a sort, for "
+            "example), so their rows may not line up; call persist() on one frame that holds them, "
             "and take them from the result"
         )
     warnings.warn(
-        f"{name}: the rows come out of a shuffle, which may order them anew each time. They were "
-        "computed once and kept, and row numbers refer to that computation. To match the numbers "
-        "to your rows, call persist() on the frame and pass columns of the result",
+        f"{names[0]}: the rows come out of a shuffle, which may order them anew each time. They "
+        "were computed once and kept, and row numbers refer to that computation. To match the "
+        "numbers to your rows, call persist() on the frame and pass columns of the result",
         stacklevel=4,
     )
-    kept = Graph({**later, **both.hold(last_shared)})
-    rebuilt = [_rebuilt(data, kept, keys) for data, keys in zip(given, outputs, strict=True)]
-    return rebuilt[0], None if beside is None else rebuilt[1]
+    kept = Graph({**later, **whole.hold(last_shared)})
+    return [_rebuilt(data, kept, keys) for data, keys in zip(given, outputs, strict=True)]
 
 
 def _has_shuffle(tasks: dict[Key, Any]) -> bool:

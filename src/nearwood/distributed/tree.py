@@ -8,13 +8,14 @@ import dask.array as da
 import numpy as np
 
 from .. import metrics
-from .._base import inputs, labels, memory, payloads
-from .._base.types import Array
+from .._base import inputs, labels, memory, payloads, pickles
 from .._learn import voting
 from .._learn.ballots import NO_FILL
+from ..conditions import Where
 from ..results import Neighbors
 from ..shape import LocalShape
-from . import blocks, clusters, jobs, pieces, reading, search, shapes
+from . import blocks, clusters, jobs, pieces, reading, search, shapes, state
+from .conditions import Conditions
 from .graph import call
 from .jobs import PlannedSearch, SearchRequest
 from .pinning import paired
@@ -24,6 +25,7 @@ _SAMPLES_PER_PIECE = 1024
 _LEAST_WEIGHT = 8  # so that even with tiny pieces, few of the points come to the client
 
 
+@pickles.exported_by("nearwood.distributed")
 class DistributedKDTree:
     """An exact k-d tree whose pieces live on Dask's workers.
 
@@ -69,7 +71,7 @@ class DistributedKDTree:
         partition_size: int | None = None,
     ) -> None:
         self._columns, self._is_metric_assumed = labels.names_of(points, "points"), metric is None
-        points, values = paired(points, "points", values, "values")
+        points, values = paired(points, "points", ("values", values))
         points = points if dask.is_dask_collection(points) else inputs.points(points)
         shape = blocks.shape(points)
         if len(shape) != 2 or not shape[1] >= 1:
@@ -90,9 +92,23 @@ class DistributedKDTree:
         self._forest = pieces.build(surveyed, self.metric, size)
         self.partition_sizes = self._forest.sizes
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_is_metric_assumed": False, **state})
-        if isinstance(values := state["_values"], da.Array):  # as release 0.1.0 pickled them
+    def __getstate__(self) -> pickles.State:
+        ours = {
+            "forest": state.of_forest(self._forest),
+            "values": self._values and state.of_values(self._values),
+            "columns": self._columns,
+            "is_metric_assumed": self._is_metric_assumed,
+        }
+        return pickles.versioned(super().__getstate__(), ours, tuple(f"_{name}" for name in ours))
+
+    def __setstate__(self, given: pickles.State) -> None:
+        others, ours = pickles.opened(given)
+        pickles.assign(self, {"_is_metric_assumed": False, **others})
+        if ours is not None:
+            self._forest = state.forest_from(ours["forest"], self.metric)
+            self._values = ours["values"] and state.values_from(ours["values"])
+            self._columns, self._is_metric_assumed = ours["columns"], ours["is_metric_assumed"]
+        elif (values := others["_values"]) is not None:  # release 0.1.0 kept a bare Dask array
             self._values = StoredValues(values, values.chunks[0], values.dtype)
 
     def __len__(self) -> int:
@@ -102,7 +118,16 @@ class DistributedKDTree:
         kind = f"{self.dimensions}-D, {self.metric.name}, {len(self.partition_sizes):,} pieces"
         return f"<DistributedKDTree: {len(self):,} points, {kind}>"
 
-    def query(self, x: Any, k: int = 1, *, max_distance: Any = math.inf) -> Neighbors:
+    def query(
+        self,
+        x: Any,
+        k: int = 1,
+        *,
+        max_distance: Any = math.inf,
+        allowed: Any = None,
+        beyond: Any = None,
+        where: Where | None = None,
+    ) -> Neighbors:
         """Find the `k` nearest points to each of `x`.
 
         Parameters
@@ -111,6 +136,9 @@ class DistributedKDTree:
         k : int
         max_distance : float, or one for each query
             Only points at most this far away count.
+        allowed, beyond, where
+            As for `KDTree.query`. Masks, distances and keys may be Dask arrays or series, in any
+            chunks. Those of the points go by row.
 
         Returns
         -------
@@ -124,10 +152,19 @@ class DistributedKDTree:
         (array([1., 3.]), array([2, 1]))
         """
         k = _checked_k(k)
-        job = plan_search(self, x, SearchRequest(max_distance, "max_distance", k))
+        only = Conditions.of(allowed, beyond, where)
+        job = plan_search(self, x, SearchRequest(max_distance, "max_distance", k, only))
         return job.neighbors(job.search.nearest(k), k)
 
-    def query_self(self, k: int = 1, *, max_distance: Any = math.inf) -> Neighbors:
+    def query_self(
+        self,
+        k: int = 1,
+        *,
+        max_distance: Any = math.inf,
+        allowed: Any = None,
+        beyond: Any = None,
+        where: Where | None = None,
+    ) -> Neighbors:
         """Find each point's `k` nearest other points.
 
         Parameters
@@ -135,6 +172,8 @@ class DistributedKDTree:
         k : int
         max_distance : float, or one for each query
             Only points at most this far away count.
+        allowed, beyond, where
+            As in `query`. A condition takes the points' keys alone.
 
         Returns
         -------
@@ -148,19 +187,29 @@ class DistributedKDTree:
         array([1, 0, 1])
         """
         k = _checked_k(k)
-        job = jobs.for_stored_points(
-            self._forest, SearchRequest(max_distance, "max_distance", k + 1)
-        )
+        only = Conditions.of(allowed, beyond, where)
+        request = SearchRequest(max_distance, "max_distance", k + 1, only)
+        job = jobs.for_stored_points(self._forest, request)
         found = job.with_starts("others", search.without_self, job.search.nearest(k + 1))
         return job.neighbors(found, k)
 
-    def count_visits(self, x: Any, k: int = 1) -> da.Array:
+    def count_visits(
+        self,
+        x: Any,
+        k: int = 1,
+        *,
+        allowed: Any = None,
+        beyond: Any = None,
+        where: Where | None = None,
+    ) -> da.Array:
         """Count the pieces that `query` asks for each of `x`.
 
         Parameters
         ----------
         x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
         k : int
+        allowed, beyond, where
+            As in `query`.
 
         Returns
         -------
@@ -174,16 +223,21 @@ class DistributedKDTree:
         array([1])
         """
         k = _checked_k(k)
-        job = plan_search(self, x, SearchRequest(math.inf, "max_distance", k))
+        only = Conditions.of(allowed, beyond, where)
+        job = plan_search(self, x, SearchRequest(math.inf, "max_distance", k, only))
         return job.array(job.search.visits(k), np.int64)
 
-    def count_radius(self, x: Any, r: Any) -> da.Array:
+    def count_radius(
+        self, x: Any, r: Any, *, allowed: Any = None, beyond: Any = None, where: Where | None = None
+    ) -> da.Array:
         """Count the points at most `r` from each of `x`.
 
         Parameters
         ----------
         x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
         r : float, or one for each query
+        allowed, beyond, where
+            As in `query`.
 
         Returns
         -------
@@ -195,16 +249,20 @@ class DistributedKDTree:
         >>> tree.count_radius([[0], [5]], 1).compute()
         array([2, 1])
         """
-        job = plan_search(self, x, SearchRequest(r, "r"))
+        job = plan_search(self, x, SearchRequest(r, "r", 0, Conditions.of(allowed, beyond, where)))
         return job.array(job.search.counts(), np.int64)
 
-    def query_radius(self, x: Any, r: Any) -> Any:
+    def query_radius(
+        self, x: Any, r: Any, *, allowed: Any = None, beyond: Any = None, where: Where | None = None
+    ) -> Any:
         """Find the points at most `r` from each of `x`.
 
         Parameters
         ----------
         x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
         r : float, or one for each query
+        allowed, beyond, where
+            As in `query`.
 
         Returns
         -------
@@ -219,10 +277,11 @@ class DistributedKDTree:
         0      0      2       1.0
         1      0      1       3.0
         """
-        job = plan_search(self, x, SearchRequest(r, "r", lists_matches=True))
-        tables = job.with_starts("table", _table, job.search.matches())
+        only = Conditions.of(allowed, beyond, where)
+        job = plan_search(self, x, SearchRequest(r, "r", 0, only, lists_matches=True))
+        tables = job.with_starts("table", search.table, job.search.matches())
         no_rows = np.empty(0, np.int64)
-        return job.search.graph.frame(tables, _table(0, (no_rows, no_rows, np.empty(0))))
+        return job.search.graph.frame(tables, search.table(0, (no_rows, no_rows, np.empty(0))))
 
     def clusters(self, r: float, min_points: int = 1) -> da.Array:
         """Label the points by DBSCAN, or by default by their connected components.
@@ -294,7 +353,11 @@ class DistributedKDTree:
         k: int = 5,
         *,
         weights: str = "uniform",
+        power: float = 1,
         max_distance: Any = math.inf,
+        allowed: Any = None,
+        beyond: Any = None,
+        where: Where | None = None,
         fill: Any = NO_FILL,
     ) -> da.Array:
         """Let the values of the `k` nearest points vote.
@@ -302,8 +365,10 @@ class DistributedKDTree:
         Parameters
         ----------
         x : Dask array or data frame, or array-like, of shape (d,) or (..., d)
-        k, weights, max_distance, fill
+        k, weights, power, max_distance, fill
             As for `KDTree.classify`.
+        allowed, beyond, where
+            As in `query`.
 
         Returns
         -------
@@ -321,7 +386,8 @@ class DistributedKDTree:
                 "values: this tree has none to predict from; use DistributedKDTree(points, values)"
             )
         k = min(inputs.positive_integer(k, "k"), max(len(self), 1))
-        job = plan_search(self, x, SearchRequest(max_distance, "max_distance", k))
+        power, only = inputs.not_negative(power, "power"), Conditions.of(allowed, beyond, where)
+        job = plan_search(self, x, SearchRequest(max_distance, "max_distance", k, only))
         found = job.search.nearest(k)
         graph = job.search.graph
         stored = graph.include(self._values.blocks)
@@ -329,7 +395,7 @@ class DistributedKDTree:
         fills, like = [] if fill is NO_FILL else [fill], np.empty(0, self._values.dtype)
         if fills:
             like = np.empty(0, payloads.common_dtype([like, payloads.as_values(fills, 1)]))
-        votes = job.with_starts("vote", call(vote, weights, fills, like), found, replies)
+        votes = job.with_starts("vote", call(vote, weights, power, fills, like), found, replies)
         return job.array(votes, like.dtype)
 
 
@@ -339,9 +405,7 @@ def plan_search(tree: DistributedKDTree, x: Any, request: SearchRequest) -> Plan
         tree.metric.check_axes(tree.dimensions, names)
         if tree._is_metric_assumed:
             metrics.refuse_angles(names)
-    radii = request.radii
-    is_paired = jobs.is_for_each_query(radii) and getattr(x, "ndim", 2) > 1
-    x, beside = paired(x, "x", radii if is_paired else None, request.radii_name)
+    x, request = jobs.lined_up(x, request)
     if not dask.is_dask_collection(x):
         x = inputs.batch(x, "x", tree.dimensions, None)
     *shape, dimensions = blocks.shape(x) or (0,)
@@ -352,7 +416,6 @@ def plan_search(tree: DistributedKDTree, x: Any, request: SearchRequest) -> Plan
         )
     rows = x if len(shape) == 1 else x.reshape(-1, dimensions)
     known = None if np.isnan(shape).any() else tuple(shape)
-    request = request._replace(radii=beside if is_paired else radii)
     return jobs.for_queries(tree._forest, rows, known, request)
 
 
@@ -360,10 +423,3 @@ def _checked_k(k: int) -> int:
     k = inputs.positive_integer(k, "k")
     memory.require(16 * k, f"k={k:,} neighbours of one query", "lower k")
     return k
-
-
-def _table(start: int, matches: tuple[Array, Array, Array]) -> Any:
-    import pandas as pd
-
-    rows, indices, distances = matches
-    return pd.DataFrame({"query": start + rows, "index": indices, "distance": distances})

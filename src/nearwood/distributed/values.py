@@ -9,6 +9,7 @@ from .._base import payloads
 from .._base.row_errors import renumbered
 from .._base.types import MISSING, Array
 from .._learn import ballots
+from .._learn.predictions import raised
 from ..results import Neighbors
 from . import blocks, reading
 from .atlas import group
@@ -85,19 +86,27 @@ def _answer(values: Array, mail: Mail) -> Mail:
     )
 
 
-def _arrange(like: Array, replies: Mail) -> Array:
+def arranged(like: Array, replies: Mail) -> Array:
+    """The entries that `look_up` found for one block, in the order of its indices."""
     parts = replies.column(1)
     values = np.empty(sum(map(len, parts)), payloads.common_dtype(parts or [like]))
     for _, _, (at, part) in replies.parcels:
-        values[at] = part
+        values[at] = payloads.converted(part, values.dtype)
     return values
 
 
 def vote(
-    weights: str, fills: list[Any], like: Array, start: int, found: Neighbors, replies: Mail
+    weights: str,
+    power: float,
+    fills: list[Any],
+    like: Array,
+    start: int,
+    found: Neighbors,
+    replies: Mail,
 ) -> Array:
     """The labels of a block of queries. `fills` holds the fill, if one was given."""
-    voters, labels = ballots.Ballots.of(found, weights), ballots.encoded(_arrange(like, replies))
+    voters = ballots.Ballots.of(raised(found, power) if weights == "distance" else found, weights)
+    labels = ballots.encoded(arranged(like, replies))
     with renumbered(start, only="x"):
         winners = ballots.winners(voters, labels, fills[0] if fills else ballots.NO_FILL)
     return payloads.converted(winners, payloads.common_dtype([like, winners]))

@@ -1,0 +1,95 @@
+"""What a condition or a matching costs. No peer has them, so each is beside the plain search."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from nearwood import Before, Different, KDTree, Same
+
+from ..data import Array
+from ..harness import Case, Options, Race, seconds
+
+Layout = Callable[[Array, np.random.Generator], Any]
+
+
+def _regions(points: Array, count: int, rng: np.random.Generator) -> Array:
+    return KDTree(rng.random((count, points.shape[1]))).nearest(points).indices
+
+
+def _drift(points: Array, rng: np.random.Generator) -> Array:
+    return points.sum(axis=1) + 0.01 * rng.random(len(points))
+
+
+def _nothing(points: Array, rng: np.random.Generator) -> Any:
+    times = rng.random(len(points))
+    return [Before(times), Before(-times)]
+
+
+_LAYOUTS: dict[str, Layout] = {
+    "Same, 2 groups": lambda p, rng: Same(rng.integers(2, size=len(p))),
+    "Same, 5,000 groups": lambda p, rng: Same(rng.integers(5000, size=len(p))),
+    "Same, 5,000 words": lambda p, rng: Same(rng.integers(5000, size=len(p)).astype(str)),
+    "Same, 50 regions": lambda p, rng: Same(_regions(p, 50, rng)),
+    "Different, 2 groups": lambda p, rng: Different(rng.integers(2, size=len(p))),
+    "Different, a rare group": lambda p, rng: Different(rng.random(len(p)) < 1e-3),
+    "Different, 2 halves": lambda p, _: Different(p[:, 0] < 0.5),
+    "Different, 2 oblique halves": lambda p, _: Different(p.mean(axis=1) < 0.5),
+    "Different, 8 regions": lambda p, rng: Different(_regions(p, 8, rng)),
+    "Different, 50 regions": lambda p, rng: Different(_regions(p, 50, rng)),
+    "Before, random times": lambda p, rng: Before(rng.random(len(p))),
+    "Before, drifting times": lambda p, rng: Before(_drift(p, rng)),
+    "Same and Before": lambda p, rng: [Same(rng.integers(99, size=len(p))), Before(_drift(p, rng))],
+    "nothing qualifies": _nothing,
+}
+# From a cloud like that of the points, to the queries:
+_CONTESTS: dict[str, Callable[[Array], Array]] = {
+    "alike": lambda x: x,
+    "shifted": lambda x: x + 0.5,
+    "identical queries": lambda x: 0 * x,
+    "a tight cluster": lambda x: x / 1000,
+}
+
+
+def cases(options: Options) -> Iterator[Case]:
+    for name, layout in _LAYOUTS.items():
+        for d in (3,) if options.quick else (2, 3):
+            race = partial(_conditioned, layout, 400_000, d, options.workers)
+            yield Case("build + query_self(3)", f"{name}, {d}-D 400k", race)
+        if not options.quick:
+            yield Case("ten times the points", name, partial(_tenfold, layout, options.workers))
+    for name, move in _CONTESTS.items():
+        yield Case("match", f"{name}, 5k to 50k in 5-D", partial(_match, move, options.workers))
+
+
+def _job(layout: Layout | None, count: int, dimensions: int, workers: int) -> Callable[[], Any]:
+    rng = np.random.default_rng(0)
+    points = rng.random((count, dimensions))
+    where = layout(points, rng) if layout else None
+    return lambda: KDTree(points, workers=workers).query_self(3, where=where).distances
+
+
+def _no_nearer(ours: Array, name: str, plain: Array) -> None:
+    assert (ours >= plain).all(), name
+
+
+def _conditioned(layout: Layout, *size: int) -> Race:
+    return Race(_job(layout, *size), {"no condition": _job(None, *size)}, _no_nearer)
+
+
+def _tenfold(layout: Layout, workers: int) -> str:
+    small, large = (_job(layout, count, 3, workers) for count in (40_000, 400_000))
+    small(), large()
+    before, after = (min(seconds(job) for _ in range(3)) for job in (small, large))
+    return f"{after / before:.1f} times the time, from 40k points in 3-D"
+
+
+def _match(move: Callable[[Array], Array], workers: int) -> Race:
+    rng = np.random.default_rng(0)
+    tree, x = (
+        KDTree(rng.normal(size=(50_000, 5)), workers=workers),
+        move(rng.normal(size=(5000, 5))),
+    )
+    peers = {"nearest": lambda: tree.nearest(x).distances}
+    return Race(lambda: tree.match(x).distances, peers, _no_nearer, rounds=7)
