@@ -19,7 +19,7 @@ from .._base import inputs, pickles
 from .._base.types import Array
 from .._internal import without_own
 from ..results import Matches, Neighbors
-from . import search
+from . import search, tables
 from .metric_names import effective_metric
 
 Mixin: Any = object  # a mixin uses what its later bases define, and those are untyped
@@ -86,8 +86,7 @@ class Searcher(Mixin):
     def _validated(self, *data: Any, **options: Any) -> Any:
         if self.metric == "precomputed":  # converting a sparse format could drop stored zeros
             return validate_data(self, *data, accept_sparse=True, **options)
-        # NaN is left to the search, since the tree's error names the row.
-        return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **options)
+        return tables.validated(self, *data, accept_sparse="csr", **options)
 
     def _stored(self) -> Any:
         points: Any = self._search.stored()
@@ -128,6 +127,9 @@ class KSearcher(Searcher):
         return (distances, indices) if return_distance else indices
 
     def _nearest(self, X: Any, k: int | None = None) -> Neighbors:
+        return self._search.nearest(X, self._k(X, k), self._workers())
+
+    def _k(self, X: Any, k: int | None = None) -> int:
         k = inputs.positive_integer(self.n_neighbors if k is None else k, "n_neighbors")
         if k + (X is None) > self.n_samples_fit_:
             raise ValueError(
@@ -135,7 +137,7 @@ class KSearcher(Searcher):
                 f"but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
                 f"n_samples = {self.n_samples_fit_ if X is None else X.shape[0]}"
             )
-        return self._search.nearest(X, k, self._workers())
+        return k
 
 
 class RadiusSearcher(Searcher):

@@ -14,8 +14,9 @@ from .._base.pickles import exported_by
 from .._base.types import Array
 from .._learn import voting
 from .._learn.ballots import Ballots, with_extra
-from . import class_weights
+from . import class_weights, majorities
 from .predictors import KPredictor, Predictor, RadiusPredictor
+from .search import TreeSearch
 
 Weights = str | Callable[[Any], Any] | None
 
@@ -82,22 +83,7 @@ class Classifier(Predictor):
         >>> KNeighborsClassifier(1).fit([[0], [9]], [3, 7]).predict([[8]])
         array([7])
         """
-        ballots, is_outlier = self._poll(X)
-        columns = []
-        for output, (classes, codes) in enumerate(self._outputs):
-            votes = codes.take(ballots.indices)
-            winners = voting.vote(
-                ballots.offsets,
-                votes,
-                len(classes),
-                self._vote_weights(output, ballots, votes),
-                ties_to_lowest=True,
-                workers=self._workers(),
-            )
-            if is_outlier.any():
-                classes = with_extra(classes, self._outlier_label(output, is_outlier))
-            columns.append(classes.take(winners))  # with no votes it is -1, the last
-        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
+        return self._elected(self._queries(X))
 
     def predict_proba(self, X: Any) -> Any:
         """Give each class's share of the vote, in the order of `classes_`.
@@ -116,7 +102,7 @@ class Classifier(Predictor):
         >>> KNeighborsClassifier(2).fit([[0], [9]], [3, 7]).predict_proba([[8]])
         array([[0.5, 0.5]])
         """
-        ballots, is_outlier = self._poll(X)
+        ballots, is_outlier = self._poll(self._queries(X))
         tables = []
         for output, (classes, codes) in enumerate(self._outputs):
             what = f"probabilities of {len(classes):,} classes for {len(is_outlier):,} rows"
@@ -127,6 +113,24 @@ class Classifier(Predictor):
             if is_outlier.any():
                 tables[-1][is_outlier] = classes == self._outlier_label(output, is_outlier)
         return self._one_or_all(tables)
+
+    def _elected(self, X: Any) -> Array:
+        ballots, is_outlier = self._poll(X)
+        columns = []
+        for output, (classes, codes) in enumerate(self._outputs):
+            votes = codes.take(ballots.indices)
+            winners = voting.vote(
+                ballots.offsets,
+                votes,
+                len(classes),
+                self._vote_weights(output, ballots, votes),
+                ties_to_lowest=True,
+                workers=self._workers(),
+            )
+            if is_outlier.any():
+                classes = with_extra(classes, self._outlier_label(output, is_outlier))
+            columns.append(classes.take(winners))  # with no votes it is -1, the last
+        return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
     def _poll(self, X: Any) -> tuple[Ballots, Array]:
         ballots = self._ballots(X)
@@ -204,6 +208,20 @@ class KNeighborsClassifier(Classifier, KPredictor, sklearn.neighbors.KNeighborsC
             n_jobs=n_jobs,
         )
         self.class_weight = class_weight
+
+    def _elected(self, X: Any) -> Array:
+        (classes, codes), *more_outputs = self._outputs
+        are_equal = self._copies is self._class_weights is None and self.weights == "uniform"
+        is_on_tree = isinstance(X, np.ndarray) and isinstance(self._search, TreeSearch)
+        if more_outputs or not (are_equal and is_on_tree):
+            return super()._elected(X)
+        winners = majorities.early_winners(self._search, X, codes, self._k(X), self._workers())
+        if winners is None:
+            return super()._elected(X)
+        labels, still_open = classes.take(winners), np.flatnonzero(winners == voting.NOBODY)
+        if len(still_open):
+            labels[still_open] = super()._elected(X[still_open])
+        return labels
 
 
 @exported_by("nearwood.neighbors")
@@ -313,7 +331,7 @@ class RadiusNeighborsClassifier(
 def _encode(labels: Array) -> tuple[Array, Array]:
     """The sorted classes and each row's code. Checking only the classes is quicker."""
     classes, codes = voting.encode(labels)
-    if classes.dtype.kind == "S":  # text as HDF5 gives it, which `type_of_target` refuses
+    if classes.dtype.kind in "biuSU":  # `type_of_target` is slow, and refuses HDF5's bytes
         return classes, codes
     is_mixed = classes.dtype.kind == "O" and not all(isinstance(name, str) for name in classes)
     kind = "unknown" if is_mixed else type_of_target(classes, input_name="y")

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 import sklearn.neighbors
-from sklearn.utils.validation import validate_data
 
 from .._base.pickles import exported_by
+from . import tables
 from .trees import BallTree, KDTree
 
 
@@ -64,7 +64,7 @@ class KernelDensity(sklearn.neighbors.KernelDensity):
         0.5
         """
         self._validate_params()
-        X = validate_data(self, X, ensure_all_finite=False)  # the tree's error names the row
+        X = tables.validated(self, X)
         count, dimensions = X.shape
         suits_kd = self.algorithm == "auto" and self.metric in KDTree.valid_metrics
         kind = KDTree if suits_kd or self.algorithm == "kd_tree" else BallTree

@@ -53,7 +53,7 @@ class Predictor(Searcher):
 
     def _ballots(self, X: Any) -> Ballots:
         """Each query's voters. If it has any, their weights add up to more than zero."""
-        found, copies = self._voters(self._queries(X))
+        found, copies = self._voters(X)
         if callable(self.weights):
             weights = self._call_weights(self.weights, found)
             if not (weights >= 0).all():

@@ -68,7 +68,7 @@ class Regressor(Predictor):
         >>> KNeighborsRegressor(2).fit([[0], [9]], [3, 7]).predict([[8]])
         array([5.])
         """
-        offsets, indices, weights = self._ballots(X)
+        offsets, indices, weights = self._ballots(self._queries(X))
         if (offsets[1:] == offsets[:-1]).any():
             warnings.warn(f"One or more samples have {self._lonely}; predicting NaN.", stacklevel=2)
         return voting.mean(offsets, self._targets.take(indices, axis=0), weights)

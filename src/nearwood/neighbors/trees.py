@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 import sklearn.neighbors
-from sklearn.utils import check_array
 
 from .. import tree as engine
 from .._base import inputs, pickles
 from .._base.row_errors import renumbered
 from .._base.types import Array
-from . import kernel_sums, sample_weights
+from . import kernel_sums, sample_weights, tables
 from .base import Mixin, check_sorting, ragged
 from .metric_names import tree_metric
 from .search import TreeSearch, from_state
@@ -39,7 +38,7 @@ class BinaryTree(Mixin):
     ) -> None:
         if leaf_size < 1:
             raise ValueError("leaf_size must be greater than or equal to 1")
-        rows = _as_rows(data)
+        rows = tables.as_rows(data)
         self._options = {"leaf_size": leaf_size, "metric": metric, **kwargs}
         self._weights: Array | None = None
         if sample_weight is not None:
@@ -265,7 +264,7 @@ class BinaryTree(Mixin):
         return self._namesake(self._points, sample_weight=self._weights, **self._options)
 
     def _queries(self, X: Any) -> Array:
-        rows = _as_rows(X)
+        rows = tables.as_rows(X)
         if self._search is not None and rows.shape[1] != self._search.tree.dimensions:
             raise ValueError("query data dimension must match training data dimension")
         return _upright(rows) if self._options["metric"] == "haversine" else rows
@@ -319,13 +318,6 @@ class BallTree(BinaryTree, sklearn.neighbors.BallTree):
     """
 
     _namesake = sklearn.neighbors.BallTree
-
-
-def _as_rows(X: Any) -> Array:
-    """NaN is left to the tree, whose error names the row."""
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
-        return X  # the check would take longer than a small search
-    return check_array(X, ensure_all_finite=False)
 
 
 def _upright(rows: Array) -> Array:

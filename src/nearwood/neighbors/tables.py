@@ -1,0 +1,45 @@
+"""scikit-learn's checks of `X` and `y`. NaN in `X` is left to the search, which names the row."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+from .._base import inputs
+from .._base.types import EXACT_INTEGERS, Array
+
+
+def validated(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
+    """As `validate_data`, which gives `X`, or a pair if there is a `y`."""
+    # Checking an array that needs no converting would take longer than a small search.
+    if _is_plain(X) and all(_is_plain_target(each, len(X)) for each in y):
+        return validate_data(estimator, X, *y, skip_check_array=True, **options)
+    checked = validate_data(estimator, X, *y, ensure_all_finite=False, **options)
+    _refuse_rounding(X, checked[0] if y else checked)
+    return checked
+
+
+def as_rows(X: Any) -> Array:
+    """As `check_array`."""
+    if _is_plain(X):
+        return X
+    rows = check_array(X, ensure_all_finite=False)
+    _refuse_rounding(X, rows)
+    return rows
+
+
+def _is_plain(X: Any) -> bool:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiu"
+
+
+def _is_plain_target(y: Any, count: int) -> bool:
+    if type(y) is not np.ndarray or y.shape != (count,):
+        return False
+    return y.dtype.kind in "biuU" or (y.dtype.kind == "f" and bool(np.isfinite(y).all()))
+
+
+def _refuse_rounding(given: Any, rows: Any) -> None:
+    """scikit-learn turns a table of integers beside floats into floats, without a word."""
+    is_converted = isinstance(rows, np.ndarray) and rows.dtype == np.float64
+    if is_converted and max(rows.max(), -rows.min()) >= EXACT_INTEGERS:
+        inputs.reals(given, "X")
