@@ -17,6 +17,7 @@ NOBODY = -1
 
 _FEW_LABELS = 1000
 _VOTES_PER_CALL = 2**17
+_TINY = 2.0**-40  # with less weight in all, products might underflow
 _EQUAL_WEIGHTS = np.empty(0)
 _NO_LEADERS = np.empty(0, np.int64)
 
@@ -87,9 +88,9 @@ def finite_weights(weights: Array, offsets: Array) -> Array:
     """Where a query has infinite weights, they become 1 and its others 0."""
     is_exact = np.isinf(weights)
     if is_exact.any():
-        rows = row_numbers(offsets)
-        has_exact = np.bincount(rows[is_exact], minlength=len(offsets)) > 0
-        weights = np.where(has_exact[rows], is_exact, weights)
+        has_exact = np.zeros(len(offsets) - 1, np.bool_)
+        has_exact[offsets.searchsorted(np.flatnonzero(is_exact), "right") - 1] = True
+        weights = np.where(has_exact.repeat(np.diff(offsets)), is_exact, weights)
     return weights
 
 
@@ -123,33 +124,43 @@ def vote(
     return winners
 
 
-def shares(offsets: Array, codes: Array, class_count: int, weights: Array | None = None) -> Array:
-    """Each class's part of the vote, as `[query, class]`; zeros for a query with no votes."""
-    count, rows = len(offsets) - 1, row_numbers(offsets)
-    cells, weights = rows * class_count + codes, np.ones(len(codes)) if weights is None else weights
-    table = np.zeros(count * class_count)
-    np.add.at(table, cells, weights)
-    table[cells] /= np.bincount(rows, weights).take(rows)  # only the cells with votes
-    return table.reshape(count, class_count)
+def fill_shares(table: Array, offsets: Array, codes: Array, weights: Array | None = None) -> None:
+    """Write each class's part of the vote into a contiguous `table[query, class]` of zeros."""
+    counts, flat = np.diff(offsets), table.reshape(-1)
+    cells = np.arange(0, table.size, table.shape[1]).repeat(counts) + codes
+    np.add.at(flat, cells, 1.0 if weights is None else weights)
+    totals = counts if weights is None else _sums(offsets, weights)
+    flat[cells] = flat.take(cells) / totals.repeat(counts)  # only the cells with votes
 
 
 def mean(offsets: Array, targets: Array, weights: Array | None = None) -> Array:
     """The mean of each query's targets, which may be rows; NaN if it has none."""
     counts, column = np.diff(offsets), (-1,) + (1,) * (targets.ndim - 1)
-    has_any = counts > 0
-    if not has_any.all():  # `reduceat` cannot sum an empty run
-        means = np.full((len(counts), *targets.shape[1:]), np.nan)
-        means[has_any] = mean(np.append(offsets[:-1][has_any], offsets[-1]), targets, weights)
-        return means
-    # Scaling by powers of two changes no digit, and keeps the sums from overflowing.
-    starts, shrink = offsets[:-1], 2.0 ** -int(counts.max(initial=0)).bit_length()
-    factors: Any = shrink
-    totals = counts * shrink
-    if weights is not None:
-        _, exponents = np.frexp(np.maximum.reduceat(np.abs(weights), starts))
-        weights = np.ldexp(weights, -exponents.repeat(counts)) * shrink
-        factors, totals = weights.reshape(column), np.add.reduceat(weights, starts)
-        targets = np.where(factors == 0, 0.0, targets)  # an ignored NaN stays ignored
-    with np.errstate(invalid="ignore"):
-        terms = np.multiply(targets, factors, dtype=np.float64)
-        return np.add.reduceat(terms, starts) / totals.reshape(column)
+
+    def divided(weights: Array | None, targets: Array) -> tuple[Array, Array]:
+        totals = counts if weights is None else _sums(offsets, weights)
+        terms = targets if weights is None else targets * weights.reshape(column)
+        return _sums(offsets, terms) / totals.reshape(column), totals
+
+    with np.errstate(all="ignore"):
+        means, totals = divided(weights, targets := targets.astype(np.float64, copy=False))
+        is_sound = np.isfinite(means) & ((totals > _TINY) & (totals < np.inf)).reshape(column)
+        if is_sound.all() or is_sound[counts > 0].all():
+            return means
+        # Scaling by powers of two changes no digit, and keeps the sums from overflowing.
+        weights, has_any = np.ones(len(targets)) if weights is None else weights, counts > 0
+        _, exponents = np.frexp(np.maximum.reduceat(np.abs(weights), offsets[:-1][has_any]))
+        exponents += int(counts.max()).bit_length()
+        weights = np.ldexp(weights, -exponents.repeat(counts[has_any]))
+        targets = np.where(weights.reshape(column) == 0, 0.0, targets)  # an ignored NaN stays so
+        return np.where(is_sound, means, divided(weights, targets)[0])
+
+
+def _sums(offsets: Array, terms: Array) -> Array:
+    """Of each query's terms."""
+    starts = offsets[:-1]
+    if (has_any := offsets[1:] > starts).all():
+        return np.add.reduceat(terms, starts)
+    sums = np.zeros((len(starts), *terms.shape[1:]))  # `reduceat` cannot sum an empty run
+    sums[has_any] = np.add.reduceat(terms, starts[has_any])
+    return sums

@@ -21,7 +21,7 @@ from .workspace import Workspace
 FEWEST_AXES = 7
 FEWEST_PRODUCTS = 2**18  # a smaller job is over before a trial would be
 _QUERIES_PER_TRIAL = 512  # for fewer, a trial would be much of the work, so its verdict is kept
-_SAMPLE = 255
+_FEWEST_SAMPLED, _MOST_SAMPLED = 7, 255  # points, which give the centre
 _CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
 _MOST_PER_GROUP = 512
@@ -135,9 +135,11 @@ def _by_rows(tree: StaticTree) -> Points:
 
 
 def _sketch(tree: StaticTree, workers: int) -> scan.Sketch:
-    sample = np.empty((tree.axis_count, min(tree.count, _SAMPLE)))
+    sampled = min(_FEWEST_SAMPLED + tree.count // 256 * 2, _MOST_SAMPLED)
+    sample = np.empty((tree.axis_count, sampled))
     scan.sample_points(tree.points, tree.count, sample)
-    centre = np.median(sample, axis=1)  # an outlier would drag a mean away
+    sample.sort()
+    centre = sample[:, sample.shape[1] // 2].copy()  # medians: an outlier would drag a mean away
     sketch = _empty_sketch(centre, -(-tree.count // BLOCK))
     draw = functools.partial(scan.sketch_blocks, tree.points, sketch)
     threads.spread(draw, 0, len(sketch.directions), 1 + 2**15 // len(centre), workers)

@@ -1,5 +1,6 @@
 """Classifying by the neighbours' vote."""
 
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -16,7 +17,6 @@ from .._learn import voting
 from .._learn.ballots import Ballots, with_extra
 from . import class_weights, majorities
 from .predictors import KPredictor, Predictor, RadiusPredictor
-from .search import TreeSearch
 
 Weights = str | Callable[[Any], Any] | None
 
@@ -102,19 +102,28 @@ class Classifier(Predictor):
         >>> KNeighborsClassifier(2).fit([[0], [9]], [3, 7]).predict_proba([[8]])
         array([[0.5, 0.5]])
         """
-        ballots, is_outlier = self._poll(self._queries(X))
-        tables = []
-        for output, (classes, codes) in enumerate(self._outputs):
-            what = f"probabilities of {len(classes):,} classes for {len(is_outlier):,} rows"
-            memory.require(8 * len(classes) * len(is_outlier), what, "ask in smaller batches")
-            votes = codes.take(ballots.indices)
-            weights = self._vote_weights(output, ballots, votes)
-            tables.append(voting.shares(ballots.offsets, votes, len(classes), weights))
-            if is_outlier.any():
-                tables[-1][is_outlier] = classes == self._outlier_label(output, is_outlier)
+        X, tables = self._queries(X), []
+        count = self.n_samples_fit_ if X is None else X.shape[0]
+        for classes, _ in self._outputs:
+            what = f"probabilities of {len(classes):,} classes for {count:,} rows"
+            memory.require(8 * len(classes) * count, what, "ask in smaller batches")
+            tables.append(np.zeros((count, len(classes))))
+        self._in_runs(functools.partial(self._fill_shares, tables), X)
         return self._one_or_all(tables)
 
+    def _fill_shares(self, tables: list[Array], X: Any, rows: slice) -> None:
+        ballots, is_outlier = self._poll(X)
+        for output, (classes, codes) in enumerate(self._outputs):
+            table, votes = tables[output][rows], codes.take(ballots.indices)
+            weights = self._vote_weights(output, ballots, votes)
+            voting.fill_shares(table, ballots.offsets, votes, weights)
+            if is_outlier.any():
+                table[is_outlier] = classes == self._outlier_label(output, is_outlier)
+
     def _elected(self, X: Any) -> Array:
+        return np.concatenate(self._in_runs(self._winners, X))
+
+    def _winners(self, X: Any, _rows: slice) -> Array:
         ballots, is_outlier = self._poll(X)
         columns = []
         for output, (classes, codes) in enumerate(self._outputs):
@@ -212,12 +221,13 @@ class KNeighborsClassifier(Classifier, KPredictor, sklearn.neighbors.KNeighborsC
     def _elected(self, X: Any) -> Array:
         (classes, codes), *more_outputs = self._outputs
         are_equal = self._copies is self._class_weights is None and self.weights == "uniform"
-        is_on_tree = isinstance(X, np.ndarray) and isinstance(self._search, TreeSearch)
-        if more_outputs or not (are_equal and is_on_tree):
+        if more_outputs or not (are_equal and self._is_on_tree(X)):
             return super()._elected(X)
-        winners = majorities.early_winners(self._search, X, codes, self._k(X), self._workers())
-        if winners is None:
+        k, workers = self._k(X), self._workers()
+        early = functools.partial(majorities.early_winners, self._search, codes, k, workers)
+        if not majorities.would_pay(early, X, k):
             return super()._elected(X)
+        winners = np.concatenate(self._in_runs(lambda part, _: early(part), X))
         labels, still_open = classes.take(winners), np.flatnonzero(winners == voting.NOBODY)
         if len(still_open):
             labels[still_open] = super()._elected(X[still_open])
@@ -324,7 +334,7 @@ class RadiusNeighborsClassifier(
         label = np.array([self.outlier_label_[output]])
         if not (self._outputs[output][0] == label).any():
             message = f"Outlier label {label[0]} is not in training classes"
-            warnings.warn(f"{message}, so outliers get probabilities of 0", stacklevel=3)
+            warnings.warn(f"{message}, so outliers get probabilities of 0", stacklevel=2)
         return label
 
 

@@ -6,12 +6,13 @@ on that: it draws its samples as weights from any estimator that takes them.
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import issparse
 
 from .._base import inputs
+from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._internal import selected
 from .._learn import voting
@@ -19,8 +20,13 @@ from .._learn.ballots import Ballots
 from ..results import Matches, offsets_of
 from .base import KSearcher, RadiusSearcher, Searcher, ragged
 from .sample_weights import as_copies
-from .search import Search
+from .search import Search, TreeSearch
 
+Part = TypeVar("Part")
+
+_CACHED_COORDINATES = 2**18
+_FEW_NEIGHBORS, _MANY_NEIGHBORS = 2**16, 2**23  # in one run of queries
+_SHORTEST_RUN = 2048
 _ROUNDING = 1e-9  # the share by which a sum of sample weights may fall short of k
 
 
@@ -50,6 +56,21 @@ class Predictor(Searcher):
     def _call_weights(self, function: Callable[[Any], Any], found: Matches) -> Array:
         """Flat weights from the user's function, which sees distances in scikit-learn's shape."""
         raise NotImplementedError
+
+    def _in_runs(self, answer: Callable[[Any, slice], Part], X: Any) -> list[Part]:
+        """`answer(X[rows], rows)` for runs of rows, which together are all of them."""
+        size = self._run_length(X)
+        if size is None or len(X) <= size:
+            return [answer(X, slice(None))]
+        parts = []
+        for start in range(0, len(X), size):
+            with renumbered(start, only="X"):
+                parts.append(answer(X[start : start + size], slice(start, start + size)))
+        return parts
+
+    def _run_length(self, X: Any) -> int | None:
+        """How many queries to take at a time, if not all."""
+        return None
 
     def _ballots(self, X: Any) -> Ballots:
         """Each query's voters. If it has any, their weights add up to more than zero."""
@@ -82,6 +103,18 @@ class KPredictor(Predictor, KSearcher):
                 "the nearest decides alone; if they are not counts, divide them by their mean",
                 stacklevel=4,
             )
+
+    def _run_length(self, X: Any) -> int | None:
+        if not self._is_on_tree(X) or callable(self.weights):  # a function may want all at once
+            return None
+        # With few training rows, short runs keep all the work in the cache. With many, the search
+        # gains more from a long run, which it can put in order.
+        is_small = self.n_samples_fit_ * X.shape[1] < _CACHED_COORDINATES
+        neighbors = _FEW_NEIGHBORS * self._workers() if is_small else _MANY_NEIGHBORS
+        return max(neighbors // self._k(X), _SHORTEST_RUN)
+
+    def _is_on_tree(self, X: Any) -> bool:
+        return isinstance(X, np.ndarray) and isinstance(self._search, TreeSearch)
 
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
         if self._copies is None:

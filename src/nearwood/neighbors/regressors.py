@@ -68,9 +68,13 @@ class Regressor(Predictor):
         >>> KNeighborsRegressor(2).fit([[0], [9]], [3, 7]).predict([[8]])
         array([5.])
         """
-        offsets, indices, weights = self._ballots(self._queries(X))
-        if (offsets[1:] == offsets[:-1]).any():
+        means = np.concatenate(self._in_runs(self._means, self._queries(X)))
+        if np.isnan(means).any():  # no target is NaN
             warnings.warn(f"One or more samples have {self._lonely}; predicting NaN.", stacklevel=2)
+        return means
+
+    def _means(self, X: Any, _rows: slice) -> Array:
+        offsets, indices, weights = self._ballots(X)
         return voting.mean(offsets, self._targets.take(indices, axis=0), weights)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn import config_context
 from sklearn.neighbors import NearestNeighbors
 
 from .. import metrics
@@ -24,7 +25,8 @@ class ForeignSearch:
 
     def __init__(self, X: Any, **options: Any) -> None:
         """`X` may also be one of scikit-learn's trees or fitted estimators."""
-        self.finder = NearestNeighbors(**options).fit(X)
+        with config_context(skip_parameter_validation=True):  # the caller has checked them
+            self.finder = NearestNeighbors(**options).fit(X)
         points = self.finder._fit_X  # noqa: SLF001
         self.points = points if issparse(points) else np.asarray(points)
 

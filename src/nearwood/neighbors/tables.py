@@ -9,14 +9,25 @@ from .._base import inputs
 from .._base.types import EXACT_INTEGERS, Array
 
 
-def validated(estimator: Any, X: Any, *y: Any, **options: Any) -> Any:
-    """As `validate_data`, which gives `X`, or a pair if there is a `y`."""
-    # Checking an array that needs no converting would take longer than a small search.
-    if _is_plain(X) and all(_is_plain_target(each, len(X)) for each in y):
-        return validate_data(estimator, X, *y, skip_check_array=True, **options)
-    checked = validate_data(estimator, X, *y, ensure_all_finite=False, **options)
-    _refuse_rounding(X, checked[0] if y else checked)
-    return checked
+def validated(estimator: Any, X: Any, *y: Any, reset: bool = True, **options: Any) -> Any:
+    """As `validate_data`, which gives `X`, or a pair if there is a `y`.
+
+    That takes longer than a small search, so plain numbers are spared what they do not need.
+    """
+    is_frame = _is_plain_frame(X)
+    rows = inputs.reals(X, "X") if is_frame else X
+    if not _is_plain(rows):
+        checked = validate_data(estimator, X, *y, reset=reset, ensure_all_finite=False, **options)
+        _refuse_rounding(X, checked[0] if y else checked)
+        return checked
+    if y and not _is_plain_target(y[0], len(rows)):
+        y = validate_data(estimator, rows, *y, ensure_all_finite=False, **options)[1:]
+    if reset:
+        estimator.n_features_in_ = rows.shape[1]
+    has_names = is_frame or hasattr(estimator, "feature_names_in_")
+    if has_names or rows.shape[1] != estimator.n_features_in_:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+    return (rows, *y) if y else rows
 
 
 def as_rows(X: Any) -> Array:
@@ -30,6 +41,13 @@ def as_rows(X: Any) -> Array:
 
 def _is_plain(X: Any) -> bool:
     return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiu"
+
+
+def _is_plain_frame(X: Any) -> bool:
+    """Whether it is a pandas frame of NumPy's numbers."""
+    if not (hasattr(type(X), "iloc") and X.ndim == 2):
+        return False
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(X.dtypes))
 
 
 def _is_plain_target(y: Any, count: int) -> bool:
