@@ -8,6 +8,7 @@ import sklearn.neighbors as original
 from imblearn import over_sampling, under_sampling
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
+from sklearn.metrics import average_precision_score
 from sklearn.utils.class_weight import compute_class_weight
 
 from nearwood import neighbors
@@ -132,6 +133,19 @@ def test_class_weights_multiply_the_votes(name, weights, class_weight, X, y, x):
     assert (ours.predict(x) != plain.predict(x)).any()
 
 
+def test_balanced_votes_rank_a_rare_class_better_than_balanced_copies(rng):
+    y = rng.random(8000) < 0.03
+    X = rng.normal(size=(8000, 3)) + 1.5 * y[:, None]
+    models = [
+        neighbors.KNeighborsClassifier(15, class_weight="balanced").fit(X[::2], y[::2]),
+        neighbors.KNeighborsClassifier(15).fit(X[::2], y[::2], np.where(y[::2], 16, 0.52)),
+    ]
+    votes, copies = (
+        average_precision_score(y[1::2], model.predict_proba(X[1::2])[:, 1]) for model in models
+    )
+    assert votes > copies + 0.05
+
+
 def test_balanced_classes_count_copies(X, y, x, rng):
     copies, model = (
         rng.integers(4, size=len(X)),
@@ -190,3 +204,11 @@ def test_novelty_checks_the_names_of_columns(X):
     assert (model.predict(frame + 9) == -1).all()
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[list("cba")])
+
+
+def test_outlier_factors_of_many_rows_and_of_one_new_row(rng):
+    X = rng.normal(size=(4000, 3))
+    ours, theirs = (each.LocalOutlierFactor(novelty=True).fit(X) for each in (neighbors, original))
+    assert_allclose(ours.negative_outlier_factor_, theirs.negative_outlier_factor_, rtol=1e-12)
+    assert ours.score_samples(2 * X[:1]) == ours.score_samples(2 * X)[0]
+    assert_allclose(ours.score_samples(2 * X[:1]), theirs.score_samples(2 * X[:1]), rtol=1e-12)

@@ -19,6 +19,9 @@ from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
 from .metric_names import is_stretched, tree_metric
 
+# Dividing such a table would prune next to nothing, and is slow until the builder is compiled.
+_FEW_ROWS, _MANY_AXES = 256, 10
+
 
 class ForeignSearch:
     """scikit-learn's search, with results in the tree's form."""
@@ -59,8 +62,10 @@ class TreeSearch:
         self.name, self.params = name, params
         if is_stretched(metric):
             self.origin = _exact_origin(X)
+        is_one_leaf = len(X) <= _FEW_ROWS and X.shape[1] >= _MANY_AXES
+        shape: dict[str, Any] = {"leaf_size": _FEW_ROWS} if is_one_leaf else {}
         with renumbered(name="X"):
-            self.tree = KDTree(self.placed(X), metric=metric, workers=workers)
+            self.tree = KDTree(self.placed(X), metric=metric, workers=workers, **shape)
 
     def stored(self) -> Array:
         points = self.tree.points[:]
