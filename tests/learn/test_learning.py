@@ -207,3 +207,11 @@ def test_a_vote_in_pieces(rng):
     offsets = voting.regular_offsets(*codes.shape)
     winners = voting.vote(offsets, codes.ravel(), 4, ties_to_lowest=True, workers=3)
     assert_array_equal(winners, (codes[..., None] == np.arange(4)).sum(axis=1).argmax(axis=1))
+
+
+@pytest.mark.parametrize("weight", [None, 2.0**-1060, 2.0**-600, 1.0, 2.0**1023])
+@pytest.mark.parametrize("unit", [2.0**-600, 1.0, 2.0**1021])
+def test_means_neither_overflow_nor_vanish(weight, unit):
+    offsets, targets = np.array([0, 0, 3, 4, 4]), unit * np.array([[2, 1], [6, 1], [7, 1], [3, 0]])
+    means = voting.mean(offsets, targets, weight and np.full(4, weight))
+    np.testing.assert_array_equal(means / unit, [[np.nan] * 2, [5, 1], [3, 0], [np.nan] * 2])
