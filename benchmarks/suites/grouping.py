@@ -26,6 +26,7 @@ def cases(options: Options) -> Iterator[Case]:
         f"{shape} {d}-D, {data.short(count)}": functools.partial(_made_up, shape, count, d)
         for shape, d in [("uniform", 2), ("uniform", 3), ("clustered", 3), ("surface", 3)]
     }
+    clouds["surface 3-D, 20k"] = functools.partial(_made_up, "surface", 20_000, 3)
     for name, path in data.real_sets(options.data).items():
         if name.startswith("lidar"):
             clouds[name] = lambda path=path: np.load(path)["points"]

@@ -14,7 +14,7 @@ from sklearn.cluster import DBSCAN
 import nearwood
 from nearwood import KDTree
 from nearwood._kernels.collect import clusters
-from nearwood._kernels.layout import BLOCK
+from nearwood._kernels.layout import BLOCK, UnitRows
 from nearwood._kernels.search import traverse
 from nearwood._search import fullscan, grouping, samples, scanning, switching
 
@@ -143,6 +143,16 @@ def test_changed_and_loaded_trees(seed, tmp_path):
     for each in (tree, nearwood.load(tmp_path / "tree")):
         assert each.farthest(1) == each.indices[0]
         assert_all_three(each, rng)
+
+
+@pytest.mark.parametrize("positions", [[7], [2999, 0, 5]])
+def test_rows_of_a_compact_cosine_tree_are_asked_as_they_are_stored(positions, rng):
+    tree = KDTree(rng.normal(size=(3000, 351)).astype(np.float32), metric="cosine")
+    (segment,) = tree._snapshot.segments
+    assert type(segment.static.points) is UnitRows
+    expected = segment.static.in_columns().coords.T[positions]
+    found = samples.points_at(segment, np.array(positions))
+    np.testing.assert_array_equal(found, expected, strict=True)
 
 
 def test_an_empty_tree():
