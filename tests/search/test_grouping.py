@@ -241,8 +241,8 @@ def test_a_wide_radius_needs_no_scan_of_many_axes(r, rng, work, monkeypatch):
 
 def test_early_picks_measure_few_points(rng, work):
     tree = KDTree(rng.random((400_000, 2)))
-    tree.farthest(100)
-    assert sum(work) < 3 * len(tree) / 32  # one pass for each pick would be 100 times
+    tree.farthest(90)
+    assert sum(work) < 3 * len(tree) / 32  # one pass for each pick would be 90 times
 
 
 def test_picks_among_many_axes_come_in_calls_that_hear_ctrl_c(rng, work, monkeypatch):

@@ -21,7 +21,7 @@ from .executor import IN_ORDER, Search, walk
 
 _NO_PICK_YET = np.finfo(np.float64).max  # wider than any gap, and every metric can report it
 _PLACES = 2  # for picks that wait in a leaf
-_POINTS_PER_EARLY_PICK = 2048  # later picks reach few leaves, and many of those will come to lead
+_POINTS_PER_EARLY_PICK = 4096  # later picks reach few leaves, and many of those will come to lead
 _ROUNDS, _FEWEST_PER_ROUND, _COORDINATES_PER_ROUND = 256, 256, 2**18
 _PRODUCTS_PER_CALL = 2**29  # of picks, points and axes: about 0.2 s
 
