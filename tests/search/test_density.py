@@ -223,7 +223,7 @@ def test_a_bandwidth_that_spans_the_cloud_costs_little(kernel, dimensions, work,
     tree.density(points[:2000], 2, kernel=kernel, weights=points[:, 0])
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert sum(work) < 100 * 2000  # a query that measured all the leaves would take 2,000
+    assert sum(work) < 200 * 2000  # a query that measured all the leaves would take 2,000
     assert peak < 32 * len(points) + 2**20
 
 

@@ -31,7 +31,9 @@ from .._kernels.profiles import (
 from .._kernels.proxies import ORDER, Grids, Proxies
 from ..metrics import Metric
 
-_SMALLEST_TREE, _FEWEST_POINTS = 2**14, 4 * ORDER
+_SMALLEST_TREE = 2**14
+# In a child. If a profile ends, the leaves along its edge cost more than small grids would save.
+_FEWEST_POINTS, _FEWEST_IF_IT_ENDS = 256, 512
 _LEAST_ROOM = 2**17  # weights; beyond that, there is room for one for each point
 _WIDEST_FADING = 4.0  # bandwidths from the centre of a box to a corner
 _LEBESGUE = 2.73  # interpolating along one axis can swell the misses of another so many times
@@ -100,15 +102,16 @@ def _made(
     children, centres, halves, radii = segment.static.derived(_boxes)
     may_serve = (radii > 0) & (radii < profile.bandwidth * (_WIDEST_FADING if fades else 1.0))
     may_serve &= weights.children[children] > (-np.inf if fades else 0.0)
+    counts = fans.ends[children] - fans.starts[children]
+    may_serve &= fades | (counts >= _FEWEST_IF_IT_ENDS)
     if not may_serve.any():
         return NO_PROXIES
     children, centres, halves = children[may_serve], centres[may_serve], halves[may_serve]
     orders, errors, clearances = _designed(profile, halves, segment.static.axis_count, tolerance)
 
     sizes = orders.prod(axis=1)
-    gains = (fans.ends[children] - fans.starts[children]) / sizes
-    is_useful = errors < _USELESS * tolerance
-    is_useful &= gains >= (0.5 if profile.kind == GAUSSIAN else 1.5)
+    gains, least_gain = counts[may_serve] / sizes, 0.75 if profile.kind == GAUSSIAN else 2.0
+    is_useful = (errors < _USELESS * tolerance) & (gains >= least_gain)
     ranked = np.flatnonzero(is_useful)[np.argsort(-gains[is_useful], kind="stable")]
     kept = np.sort(ranked[sizes[ranked].cumsum() <= max(segment.size, _LEAST_ROOM)])
     if not len(kept):
