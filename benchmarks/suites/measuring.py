@@ -86,6 +86,7 @@ def _within(cloud: Source, workers: int) -> Race:
 
     points = cloud()[0]
     r = np.median(nearwood.KDTree(points).query(points[::100], _K).distances[:, -1]) * (1 + 1e-9)
+    points, r = points * (10 / r), 10.0  # the peer gives NaN or another axis for small variances
     options = {"num_threads": workers, "feature_names": ["nx", "ny", "nz"]}
     return Race(
         lambda: nearwood.KDTree(points, workers=workers).local_shape(r=r),
