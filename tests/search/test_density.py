@@ -175,10 +175,12 @@ def test_a_point_at_the_bandwidth_does_not_count():
     assert found == pytest.approx(69 / 1600 / (25 * math.pi), 1e-14)
 
 
-def test_changed_and_loaded_trees(rng, tmp_path):
-    tree, x, weights = KDTree(rng.random((900, 2))), rng.random((50, 2)), rng.random(1000)
+@pytest.mark.parametrize("count", [1000, 21_000])
+def test_changed_and_loaded_trees(count, rng, tmp_path):
+    tree, x = KDTree(rng.random((count - 100, 2))), rng.random((50, 2))
+    weights = rng.random(count)
     tree.insert(rng.random((100, 2)))
-    tree.remove(np.arange(0, 1000, 7))
+    tree.remove(np.arange(0, count, 7))
     tree.save(tmp_path / "tree")
     for each in (tree, nearwood.load(tmp_path / "tree", mmap=True)):
         assert_within(each, x, 0.1, weights=weights)
