@@ -16,7 +16,7 @@ autodoc_default_options = {
     "inherited-members": "BaseEstimator, tuple",
     "exclude-members": "get_metadata_routing, set_fit_request, set_score_request",
 }
-suppress_warnings = ["ref.ref"]  # scikit-learn's docstrings point into its own guide
+suppress_warnings = ["ref.ref", "ref.term"]  # scikit-learn's docstrings point into its own guide
 strip_signature_backslash = True  # or `classes_` would lose its underscore
 napoleon_custom_sections = [("Attributes", "params_style")]  # which allows `i, j : int`
 napoleon_use_param = False
