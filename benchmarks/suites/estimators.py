@@ -44,7 +44,7 @@ def cases(options: Options) -> Iterator[Case]:
     for name, source in places.items():
         in_radians = partial(_in_radians, source)
         yield Case("BallTree.query", name, partial(_query, in_radians, "BallTree", "haversine"))
-    for rows, d in ((150, 4), (150, 64), (1000, 13), (1000, 200), (5000, 30)):
+    for rows, d in ((150, 4), (150, 64), (150, 784), (1000, 13), (1000, 200), (5000, 30)):
         for p in (1, 2, 3):
             yield Case("small fit + predict", f"{rows} × {d}, p={p}", partial(_small, rows, d, p))
 

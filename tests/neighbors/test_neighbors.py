@@ -280,6 +280,14 @@ def test_a_weight_is_a_number_of_copies(name, weights, metric, X, y, x, rng):
     assert_same_predictions(ours, theirs.fit(X.repeat(copies, axis=0), y.repeat(copies)), x)
 
 
+def test_copies_may_fill_more_places_than_there_are_rows():
+    data = [[0], [1], [2]], [10, 20, 90], [3, 2, 5]
+    assert neighbors.KNeighborsRegressor(4).fit(*data).predict([[0]]) == 12.5
+    classifier = neighbors.KNeighborsClassifier(4).fit(*data)
+    assert classifier.predict([[0]]) == 10
+    assert classifier.predict_proba([[0]]).tolist() == [[0.75, 0.25, 0]]
+
+
 def test_fractional_weights_reach_further():
     X, y = np.arange(6.0)[:, None], [1, 10, 100, 1000, 10_000, 0]
     model = neighbors.KNeighborsRegressor(2).fit(X, y, [0.5, 0, 0.25, 0.5, 4, 9])

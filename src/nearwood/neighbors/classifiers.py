@@ -220,8 +220,8 @@ class KNeighborsClassifier(Classifier, KPredictor, sklearn.neighbors.KNeighborsC
 
     def _elected(self, X: Any) -> Array:
         (classes, codes), *more_outputs = self._outputs
-        are_equal = self._copies is self._class_weights is None and self.weights == "uniform"
-        if more_outputs or not (are_equal and self._is_on_tree(X)):
+        has_weights = self._copies is not None or self._class_weights is not None
+        if more_outputs or has_weights or self.weights != "uniform" or not self._is_on_tree(X):
             return super()._elected(X)
         k, workers = self._k(X), self._workers()
         early = functools.partial(majorities.early_winners, self._search, codes, k, workers)

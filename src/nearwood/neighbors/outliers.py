@@ -133,7 +133,8 @@ class LocalOutlierFactor(KSearcher, sklearn.neighbors.LocalOutlierFactor):
         # Many lookups are quicker in a copy of the column, which fits in the cache.
         look_up = radii.copy().take if 8 * found.indices.size > len(radii) else radii.__getitem__
         for rows in _runs(found):
-            reaches = np.maximum(look_up(found.indices[rows]), found.distances[rows])
+            reaches = look_up(found.indices[rows])
+            np.maximum(reaches, found.distances[rows], out=reaches)
             sums[rows] = np.einsum("ij->i", reaches)
         return 1.0 / (sums / self.n_neighbors_ + _LEAST_REACH)
 

@@ -111,7 +111,8 @@ class KPredictor(Predictor, KSearcher):
         # gains more from a long run, which it can put in order.
         is_small = self.n_samples_fit_ * X.shape[1] < _CACHED_COORDINATES
         neighbors = _FEW_NEIGHBORS * self._workers() if is_small else _MANY_NEIGHBORS
-        return max(neighbors // self._k(X), _SHORTEST_RUN)
+        k = inputs.positive_integer(self.n_neighbors, "n_neighbors")
+        return max(neighbors // k, _SHORTEST_RUN)
 
     def _is_on_tree(self, X: Any) -> bool:
         return isinstance(X, np.ndarray) and isinstance(self._search, TreeSearch)
