@@ -11,19 +11,10 @@ import pytest
 from terminal import write, write_points
 
 import nearwood
-from nearwood.cli import queries, query
-from nearwood.cli.tables import table
 
 PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
 SIX = "x,y\n2,3\n5,4\n9,6\n4,7\n8,1\n7,2\n"
 CITIES = "name,Longitude,Latitude\nParis,2.35,48.86\nLondon,-0.13,51.51\nTokyo,139.69,35.69\n"
-
-
-@pytest.fixture
-def small_pieces(monkeypatch):
-    monkeypatch.setattr(table, "_PIECE_CELLS", 4 * 37)
-    monkeypatch.setattr(queries, "_PIECE_ROWS", 11)
-    monkeypatch.setattr(query, "_PIECE_MATCHES", 20)
 
 
 def scanned(x, points, k=None, radius=np.inf, is_self=False):

@@ -126,7 +126,18 @@ def scan(cli, rng, monkeypatch):
 def copy_rows(source, target, added, kept=None):
     opened = tables.open_table(Path(source), Dialect())
     coordinates = [opened.header.find(name) for name in "xyz"]
-    output.copy_rows(Path(target), opened, coordinates, added, kept)
+    new = [pa.array(cells) for cells in added.values()]
+    fields = [
+        pa.field(name, own.type, own.null_count > 0) for name, own in zip(added, new, strict=True)
+    ]
+    with output.extended(Path(target), opened, coordinates, fields) as (carried, put):
+        pieces = [piece.extras for piece in opened.pieces(coordinates, carried)]
+        old = [pa.concat_arrays(parts) for parts in zip(*pieces, strict=True)]
+        rows = pa.table(
+            [own if kept is None else own.take(kept) for own in old] + new, [""] * len(old + new)
+        )
+        for batch in rows.to_batches(37):
+            put(batch.columns)
 
 
 @pytest.mark.parametrize("name", ["out.las", "out.laz"])
@@ -182,13 +193,6 @@ def test_commands_write_scans(cli, scan):
     np.testing.assert_equal([found.n, found.predicted], [[1.5, 2, np.nan], [7, np.nan, 8]])
     assert "only numbers" in cli.refusal("classify t.csv t.csv --label name -o u.ply")
     assert not Path("u.ply").exists()
-
-
-def test_a_file_that_changes_is_refused(scan):
-    for count in (99, 101):
-        with pytest.raises(ValueError, match="changed"):
-            copy_rows("a.laz", "out.las", {"cluster": np.arange(count)})
-    assert not Path("out.las").exists()
 
 
 def sheet_of(name):

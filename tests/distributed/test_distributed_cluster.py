@@ -13,6 +13,7 @@ import dask.dataframe as dd
 import merges
 import numpy as np
 import oracle
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
@@ -20,7 +21,8 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from pyarrow import parquet
 
 from nearwood import KDTree
-from nearwood.cli import main, scheduler, shards
+from nearwood.cli import main, pipeline, shards
+from nearwood.cli.tables import table as tables
 from nearwood.distributed import DistributedKDTree, jobs
 
 
@@ -157,6 +159,7 @@ def files(tmp_path, monkeypatch, rng):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(shards, "BLOCK_BYTES", 10_000)
     monkeypatch.setattr(jobs, "TASK_BYTES", 15_000)
+    monkeypatch.setattr(tables, "_PIECE_CELLS", 300)
     for name, count in (("data", 600), ("asked", 250), ("few", 4)):
         points = rng.integers(1, 25, (3, count)) / 2
         is_gap = rng.random(count) < 0.05
@@ -185,6 +188,15 @@ def files(tmp_path, monkeypatch, rng):
         "query data.parquet asked.parquet --radius 0 --keep kind --query-columns x,u,v",
         "query data.parquet -k 4 --keep id --keep-query kind",
         "query data.parquet --radius 1.5",
+        "query data.parquet asked.parquet -k 2 --radius 1 --keep all --keep-query all --how left",
+        "query data.parquet asked.parquet -k 2 --same kind --before id --keep id",
+        "query data.parquet --radius 2 --different kind,grade",
+        "query data.parquet asked.parquet --one-to-one --same kind --before id --keep id",
+        "cluster data.parquet --radius 1.5 --min-points 4",
+        "shape data.parquet -k 8 --radius 3 --columns u,v,y",
+        "thin data.parquet --spacing 2",
+        "thin data.parquet --spacing 300km --columns y,z --metric geographic",
+        "thin data.parquet --count 40",
         "classify data.parquet asked.parquet --label kind",
         "classify data.parquet asked.parquet --label grade --weights distance -k 3",
         "classify data.parquet asked.parquet --label kind --columns u,v,y --scale",
@@ -198,18 +210,23 @@ def test_the_same_table_and_remarks_as_on_one_machine(command, cluster, files, c
     assert run("-o", "many.parquet", "--scheduler", cluster.scheduler_address) == run(
         "-o", "one.parquet"
     )
-    assert parquet.read_table("many.parquet").equals(parquet.read_table("one.parquet"))
+    many, one = (parquet.read_table(name) for name in ("many.parquet", "one.parquet"))
+    if command.startswith("shape"):  # whose sums come in another order
+        assert many.schema == one.schema
+        pd.testing.assert_frame_equal(many.to_pandas(), one.to_pandas(), atol=1e-7)
+    else:
+        assert many.equals(one)
 
 
 @pytest.mark.parametrize("name", ["data.parquet", "asked.parquet"])
 def test_a_file_that_changes_meanwhile_is_refused(name, cluster, files, monkeypatch, capsys):
-    write = scheduler._write
+    each = pipeline.Pipeline.each
 
     def reverse_then_write(*arguments):
         parquet.write_table(parquet.read_table(name)[::-1], name, row_group_size=50)
-        write(*arguments)
+        each(*arguments)
 
-    monkeypatch.setattr(scheduler, "_write", reverse_then_write)
+    monkeypatch.setattr(pipeline.Pipeline, "each", reverse_then_write)
     command = "query data.parquet asked.parquet -k 1 --keep id -o out.parquet --scheduler"
     assert main([*command.split(), cluster.scheduler_address]) == 1
     assert f"{name} changed while" in capsys.readouterr().err
@@ -233,7 +250,6 @@ def test_a_folder_is_one_table(cluster, files):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("query data.parquet -k 1", "-o FILE.parquet"),
         ("query data.csv -k 1 -o out.parquet", "reads a Parquet file"),
         ("query nothing.parquet -k 1 -o out.parquet", "No such file"),
         ("query data.parquet -k 1 -o data.parquet", "is an input"),

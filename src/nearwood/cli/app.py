@@ -8,7 +8,7 @@ from cyclopts import App, CycloptsError, Parameter, validators
 
 from .. import __version__
 from .messages import remark
-from .options import ClassifyJob, Metric, QueryDialect, QueryJob, Source, names
+from .options import ClassifyJob, Job, Matching, Metric, QueryDialect, QueryJob, Source, names
 
 app = App(
     name="nearwood",
@@ -23,9 +23,10 @@ app = App(
 
 Split = Literal["midpoint", "cycle", "variance"]
 
+_POSITIVE = Parameter(validator=validators.Number(gte=1))
 _K = Parameter(name=["-k", "--neighbors"], validator=validators.Number(gte=1))
 _OUTPUT = Parameter(name=["-o", "--output"])
-_SOURCE, _QUERY_DIALECT = Source(), QueryDialect()
+_SOURCE, _QUERY_DIALECT, _MATCHING = Source(), QueryDialect(), Matching()
 
 
 def run(arguments: Sequence[str] | None) -> int:
@@ -50,10 +51,11 @@ def query(
     keep_query: str | None = None,
     output: Annotated[Path | None, _OUTPUT] = None,
     scheduler: str | None = None,
+    matching: Matching = _MATCHING,
     source: Source = _SOURCE,
     query_dialect: QueryDialect = _QUERY_DIALECT,
 ) -> None:
-    """Find each query's nearest rows, or all within a radius.
+    """Find each query's nearest rows, all within a radius, or the nearest within it.
 
     The result is a table query,rank,index,distance. Rows are numbered from 0, ranks from 1.
 
@@ -71,34 +73,31 @@ def query(
         Every row at most this far away. For latitude and longitude: 500m, 25km, 3mi. For RA and
         Dec: 0.5deg, 2arcmin, 1arcsec.
     keep
-        Columns of the matched row to add, as a,b,c.
+        Columns of the matched row to add, as a,b,c, or "all".
     keep_query
-        Columns of the query to add.
+        Columns of the query to add, or "all".
     output
         A .csv, .tsv, .xlsx or .parquet file, or a scan of the queries: .las, .laz or .ply. By
         default, CSV on standard output.
     scheduler
-        The address of a Dask scheduler to run on, with Parquet in and out.
+        The address of a Dask scheduler to run on. The inputs must then be Parquet.
     """
     job = QueryJob(
         data=data,
         queries=queries,
         output=output,
         source=source,
+        scheduler=scheduler,
         query_dialect=query_dialect,
         k=k,
         radius=radius,
         keep=names(keep),
         keep_query=names(keep_query),
+        matching=matching,
     )
-    if scheduler:
-        from . import scheduler as on_cluster
+    from .query import run
 
-        on_cluster.query(job, scheduler)
-    else:
-        from .query import run
-
-        run(job)
+    run(job)
 
 
 @app.command(sort_key=2)
@@ -139,30 +138,135 @@ def classify(
         A .csv, .tsv, .xlsx or .parquet file for the predictions, or else for the accuracies.
         Predictions also go to .las, .laz or .ply.
     scheduler
-        The address of a Dask scheduler to run on, with Parquet in and out.
+        The address of a Dask scheduler to run on. The inputs must then be Parquet.
     """
     job = ClassifyJob(
         data=train,
         queries=queries,
         output=output,
         source=source,
+        scheduler=scheduler,
         query_dialect=query_dialect,
         label=label,
         k=k,
         weights=weights,
         plot=plot,
     )
-    if scheduler:
-        from . import scheduler as on_cluster
+    from .classify import run
 
-        on_cluster.classify(job, scheduler)
-    else:
-        from .classify import run
-
-        run(job)
+    run(job)
 
 
 @app.command(sort_key=3)
+def cluster(
+    data: Path,
+    /,
+    *,
+    radius: str,
+    min_points: Annotated[int, _POSITIVE] = 1,
+    plot: Path | None = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    scheduler: str | None = None,
+    source: Source = _SOURCE,
+) -> None:
+    """Group the rows that steps of at most a radius connect, or find DBSCAN's clusters.
+
+    The result is DATA with a column "cluster": numbers from 0, and -1 for a row in none.
+
+    Example: nearwood cluster scan.laz --radius 0.5 --min-points 10 -o clusters.laz
+
+    Parameters
+    ----------
+    data
+        The points: a table, a point cloud or a saved tree.
+    radius
+        The longest step within a cluster. It may have a unit, as in query.
+    min_points
+        Only a row with so many in reach, itself included, extends a cluster.
+    plot
+        Draw the clusters from above: .png, .svg or .pdf.
+    output
+        A .csv, .tsv, .xlsx, .parquet, .las, .laz or .ply file. By default, CSV on standard output.
+    scheduler
+        The address of a Dask scheduler to run on. DATA must then be Parquet.
+    """
+    from .cluster import run
+
+    run(Job(data=data, output=output, source=source, scheduler=scheduler), radius, min_points, plot)
+
+
+@app.command(sort_key=4)
+def shape(
+    data: Path,
+    /,
+    *,
+    k: Annotated[int | None, _K] = None,
+    radius: str | None = None,
+    toward: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    scheduler: str | None = None,
+    source: Source = _SOURCE,
+) -> None:
+    """Find the normal at each point, and how much its surroundings are a line or a plane.
+
+    The result is DATA with nx, ny, nz, linearity, planarity, sphericity, curvature and neighbors.
+
+    Example: nearwood shape scan.laz -k 16 -o normals.ply
+
+    Parameters
+    ----------
+    data
+        The points, in 2-D or 3-D: a table, a point cloud or a saved tree.
+    k
+        Take so many nearest points, the point itself included.
+    radius
+        Take the points at most this far away.
+    toward
+        A point, such as the scanner's 0,0,1.5, for the normals to face. By default they point up.
+    output
+        A .csv, .tsv, .xlsx, .parquet, .las, .laz or .ply file. By default, CSV on standard output.
+    scheduler
+        The address of a Dask scheduler to run on. DATA must then be Parquet.
+    """
+    from .shape import run
+
+    run(Job(data=data, output=output, source=source, scheduler=scheduler), k, radius, toward)
+
+
+@app.command(sort_key=5)
+def thin(
+    data: Path,
+    /,
+    *,
+    spacing: str | None = None,
+    count: Annotated[int | None, _POSITIVE] = None,
+    output: Annotated[Path | None, _OUTPUT] = None,
+    scheduler: str | None = None,
+    source: Source = _SOURCE,
+) -> None:
+    """Keep an evenly spread part of the rows, in their order and with all their columns.
+
+    Example: nearwood thin scan.laz --spacing 0.1 -o thinned.laz
+
+    Parameters
+    ----------
+    data
+        The points: a table, a point cloud or a saved tree.
+    spacing
+        Keep a row unless an earlier kept one is at most this far away. It may have a unit.
+    count
+        Keep so many: the first row, and then always the farthest from all that are kept.
+    output
+        A .csv, .tsv, .xlsx, .parquet, .las, .laz or .ply file. By default, CSV on standard output.
+    scheduler
+        The address of a Dask scheduler to run on. DATA must then be Parquet.
+    """
+    from .thin import run
+
+    run(Job(data=data, output=output, source=source, scheduler=scheduler), spacing, count)
+
+
+@app.command(sort_key=6)
 def build(
     data: Path,
     /,
@@ -194,7 +298,7 @@ def build(
     run(data, output, source, label, split)
 
 
-@app.command(sort_key=4)
+@app.command(sort_key=7)
 def info(tree: Path, /) -> None:
     """Describe a saved tree.
 
@@ -210,7 +314,7 @@ def info(tree: Path, /) -> None:
     describe(tree)
 
 
-@app.command(sort_key=5)
+@app.command(sort_key=8)
 def explain(
     data: Path,
     /,
@@ -250,7 +354,7 @@ def explain(
     run(data, point, k, split, label, output, label_all, source)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=9)
 def warmup(*, metric: list[Metric] | None = None, float32: bool = False) -> None:
     """Compile the kernels ahead of time, for containers and clusters.
 

@@ -1,64 +1,43 @@
 """`nearwood classify`."""
 
-import importlib
 from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 
+import nearwood
+
 from .._base.types import Array
-from . import data, output, progress, queries, tables
-from .data import Data
+from ..joining.names import LEFT_PREFIX
+from . import output, pipeline, progress, tables
+from .local import LocalSearcher
 from .messages import counted, printable, remark
 from .options import ClassifyJob
-from .space import blaming
 
 _MOST_CLASSES = 50  # in a confusion matrix that anyone could read
 
 
 def run(job: ClassifyJob) -> None:
     endings = output.TABLES + (output.SCANS if job.queries else ())
-    output.check(job.output, endings, job.data, job.queries)
-    output.check(job.plot, (".png", ".svg", ".pdf"), job.data)
-    if job.plot:  # a missing Matplotlib is better told before the work
-        importlib.import_module(".pictures", __package__)
-    table = queries.open_file(job.queries, job) if job.queries else None
-    if table:
-        output.check_size(job.output, table)
-    if tables.is_table(job.data):
-        require_label(job)
-    loaded = data.load(job.data, job.source, label=job.label)
-    if loaded.tree.values is None:
-        raise ValueError(f"{job.data} has no labels; build it again with --label COLUMN")
-    if table:
-        _predict(job, loaded, table)
-    else:
-        _evaluate(job, loaded)
+    with pipeline.started(job, job.plot, endings) as work:
+        if work.table:
+            output.check_size(job.output, work.table)
+        if job.label is None and tables.is_table(job.data):
+            raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
+        searcher = work.load(job.label)
+        if searcher.space.label is None:
+            raise ValueError(f"{job.data} has no labels; build it again with --label COLUMN")
+        if work.asked:
+            votes, kind = searcher.votes(work.asked, min(job.k, searcher.count), job.weights)
+            added = [pa.field("predicted", kind)]
+            work.extend("Searching", added, lambda batch: [votes(batch)], LEFT_PREFIX)
+        else:
+            assert isinstance(searcher, LocalSearcher)
+            _evaluate(job, searcher.tree)
 
 
-def require_label(job: ClassifyJob) -> None:
-    if job.label is None:
-        raise ValueError(f"say which column of {job.data} to predict, with --label COLUMN")
-
-
-def _predict(job: ClassifyJob, loaded: Data, table: tables.Table) -> None:
-    tree, space = loaded.tree, loaded.space
-    assert tree.values is not None
-    kind = pa.array(tree.values[tree.indices[:1]]).type
-    k, placed = min(job.k, len(tree)), queries.placing(table, job, space)
-    added = [pa.field("predicted", kind)]
-    with output.extended(job.output, table, placed.positions, added, "query_") as (carried, write):
-        for batch in queries.from_file(table, placed, job, space, carried, k):
-            with blaming(table.path, batch.rows[batch.is_complete]):
-                votes = tree.classify(
-                    batch.points, k, weights=job.weights, workers=job.source.workers
-                )
-            places = pa.array(batch.is_complete.cumsum() - 1, mask=~batch.is_complete)
-            write([*batch.extras, pa.array(votes, kind).take(places)])
-
-
-def _evaluate(job: ClassifyJob, loaded: Data) -> None:
-    tree, workers = loaded.tree, job.source.workers
+def _evaluate(job: ClassifyJob, tree: "nearwood.KDTree") -> None:
+    workers = job.source.workers
     if len(tree) < 2:
         raise ValueError(f"{job.data} has one row, and leaving one out needs two or more")
     with progress.bar("Leaving each row out"):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from .._base import axes
+from ..joining.names import is_backwards, metric_of
 from . import options
 from .messages import counted, listed, pastable
 
@@ -44,6 +45,15 @@ class Header:
             problem = f'has no column "{name}", only {listed(self.names)}'
             raise ValueError(f"{self.file} {problem}{self.doubt() or advice}")
         return found
+
+    def find_all(self, names: Sequence[str], own: Sequence[int], advice: str = "") -> list[int]:
+        """The columns that an option names. "all" stands for the file's `own`."""
+        if len(names) == 1 and self.is_all(names[0]):
+            return list(own)
+        return [self.find(name, advice) for name in names]
+
+    def is_all(self, name: str) -> bool:
+        return key(name) == "all" and self.search("all") is None
 
     def search(self, name: str) -> int | None:
         """The column with this name, or else with one that differs only in case and spaces."""
@@ -110,7 +120,7 @@ def choose(
     """The coordinates that --columns and --metric ask for; angles in their metric's order."""
     if columns is None and not header.is_array:
         positions = _conventional(header, metric, label)
-    elif columns is None or (key(columns) == "all" and header.search("all") is None):
+    elif columns is None or header.is_all(columns):
         positions = _all_numeric(header, label)
     else:
         positions = header.expanded([header.find(name) for name in options.names(columns)])
@@ -118,7 +128,7 @@ def choose(
     if label in positions:
         raise ValueError(f'"{header.names[label]}" cannot be both the label and a coordinate')
     chosen = tuple(header.names[at] for at in positions)
-    metric = metric or (len(chosen) == 2 and axes.metric_for(chosen)) or "euclidean"
+    metric = metric or metric_of(chosen) or "euclidean"
     if metric in axes.ORDER:
         if len(chosen) != 2:
             first, second = (role.value for role in axes.ORDER[metric])
@@ -126,7 +136,7 @@ def choose(
                 f"--metric {metric} takes a {first} and a {second}, not {listed(chosen)}; "
                 "name the two with --columns"
             )
-        if axes.contradict(chosen, metric):
+        if is_backwards(chosen, metric):
             positions.reverse()
     return Choice(positions, metric)
 

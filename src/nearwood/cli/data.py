@@ -1,7 +1,9 @@
 """The first file of a command, a table or a saved tree, as a tree whose indices are its rows."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,84 +14,100 @@ import nearwood
 from .._base import memory
 from .._base.inputs import check_coordinates
 from .._base.types import Array
-from . import cells, columns, progress, saved, tables
+from ..joining import rows
+from . import batches, columns, keys, progress, saved, tables
+from .batches import Reader
+from .keys import Keys
 from .messages import counted, listed, remark
-from .options import Source
+from .options import Condition, Source
 from .space import Space, blaming
 
 _COPIES = 2  # of the points: as they are read, and in the tree
 
 
-class Data(NamedTuple):
-    """`kept` has the columns that were asked for, with a row for each index of the tree.
+class Wanted(NamedTuple):
+    """Columns beside the coordinates. `keys` tells which of them the queries have as non-text."""
 
-    `table` is the open file, with the positions of its `coordinates`. A saved tree has none.
+    label: str | None = None
+    keep: Sequence[str] = ()
+    keys: Mapping[Condition, bool] = MappingProxyType({})
+
+
+class Data(NamedTuple):
+    """`kept` has a row for each index of the tree, and `keys` a cell for each stored point.
+
+    `table` is the open file, with the `reader` of its rows. A saved tree has none.
     """
 
     tree: "nearwood.KDTree"
     space: Space
-    kept: pa.Table
+    kept: list[pa.Array]
+    kept_fields: list[pa.Field]
+    keys: Sequence[Keys]
     table: tables.Table | None = None
-    coordinates: Sequence[int] = ()
+    reader: Reader = Reader([])
 
 
-def load(
-    path: Path,
-    source: Source,
-    *,
-    label: str | None = None,
-    keep: Sequence[str] = (),
-    split: str | None = None,
-) -> Data:
+def load(path: Path, source: Source, *, label: str | None = None, split: str | None = None) -> Data:
+    return load_with(path, source, Wanted(label), split)
+
+
+def load_with(path: Path, source: Source, wanted: Wanted, split: str | None = None) -> Data:
     if source.workers and source.workers > 0:
         pa.set_cpu_count(min(source.workers, pa.cpu_count()))  # reading and writing follow it
     if tables.is_table(path):
-        return _build(path, source, label, keep, split or "midpoint")
+        return _build(path, source, wanted, split or "midpoint")
     tree, space = saved.read(path, source.workers)
-    saved.check_options(path, tree, space, source, label, split)
+    saved.check_options(path, tree, space, source, wanted.label, split)
     if not len(tree):
         raise ValueError(f"{path} holds no points")
     remark(f"{path}: {counted(len(tree), 'point')}; {space}")
-    return Data(tree, space, saved.kept(path, tree, space, keep))
+    kept, fields = saved.kept(path, tree, space, wanted.keep)
+    return Data(tree, space, kept, fields, _saved_keys(path, tree, space, wanted))
 
 
-def _build(path: Path, source: Source, label: str | None, keep: Sequence[str], split: str) -> Data:
+def _saved_keys(path: Path, tree: "nearwood.KDTree", space: Space, wanted: Wanted) -> list[Keys]:
+    """It removes the points that lack a key."""
+    found = []
+    for condition, is_typed in wanted.keys.items():
+        [column], _ = saved.kept(path, tree, space, [condition.name])
+        found.append(keys.column_for(condition, 0, is_typed).read(column, str(path), 0))
+        is_missing = found[-1].cells.is_null().to_numpy(zero_copy_only=False)
+        if len(gaps := tree.indices[is_missing[tree.indices]]):
+            remark(f"{path}: left out {counted(len(gaps), 'row')} with no key (first: {gaps[0]})")
+            tree.remove(gaps)
+    if not len(tree):
+        raise ValueError(f"{path} has no point with every key")
+    return [own._replace(cells=own.cells.take(tree.indices)) for own in found]
+
+
+def _build(path: Path, source: Source, wanted: Wanted, split: str) -> Data:
     table = tables.open_table(path, source.dialect)
-    space, coordinates, wanted = select(table, source, label, keep)
-    points, extras = _read(table, coordinates, wanted)
-    is_missing, values = has_gap(points), None
-    if label is not None:
-        values, is_unlabelled = cells.labels(extras.pop())
-        is_missing |= is_unlabelled
-    missing = np.flatnonzero(is_missing)
-    if len(missing) == len(points):
-        empty = [space.columns[axis] for axis in np.flatnonzero(np.isnan(points).all(axis=0))]
-        raise no_complete_row(table, space, empty)
-    # So that indices stay row numbers, incomplete rows go in as copies of a good one, and then out.
-    stand_ins = np.arange(len(points))
-    stand_ins[missing] = is_missing.argmin()
-    points[missing] = points[is_missing.argmin()]
-    with blaming(path, stand_ins), progress.bar("Building the tree"):
+    space, reader = select(table, source, wanted)
+    block = next(batches.merged(_blocks(table, reader), math.inf), None)
+    if block is None:
+        raise ValueError(f"{table.name} has no rows of data")
+    batch = reader.batch(table, block, None)
+    if not len(batch.points):
+        empty = [space.columns[at] for at in np.flatnonzero(np.isnan(block.points).all(axis=0))]
+        raise no_complete_row(table, reader, empty)
+    del block
+    with progress.bar("Building the tree"):
         if source.scale:
-            check_coordinates(points, "points")
-            space = space.standardised(*_moments(points[~is_missing]))
-        tree = nearwood.KDTree(
-            space.scaled(points), values, metric=space.metric, split=split, workers=source.workers
-        )
-        if len(missing):
-            tree.remove(missing)
-    remark_on_points(table, space, len(tree), len(missing), missing)
-    fields = [
-        table.schema.field(at).with_type(own.type) for at, own in zip(wanted, extras, strict=False)
-    ]
-    return Data(tree, space, pa.table(extras, schema=pa.schema(fields)), table, coordinates)
+            with blaming(path, batch.complete_rows):
+                check_coordinates(batch.points, "points")
+            space = space.standardised(*moments(batch.points, batch.points[0]))
+        batch = batch.placed(path, space.scaled)
+        options = {"metric": space.metric, "split": split, "workers": source.workers}
+        with blaming(path, batch.rows):
+            tree = rows.tree_of(batch.points, batch.is_complete, batch.labels, **options)
+    gaps = np.flatnonzero(~batch.is_complete)
+    remark_on_points(table, reader, space, len(tree), len(gaps), gaps)
+    return Data(tree, space, batch.cells, kept_fields(table, reader), batch.keys, table, reader)
 
 
-def select(
-    table: tables.Table, source: Source, label: str | None, keep: Sequence[str]
-) -> tuple[Space, list[int], list[int]]:
-    """The space, its columns' positions, and those of the kept columns and then of any label."""
-    header = table.header
+def select(table: tables.Table, source: Source, wanted: Wanted) -> tuple[Space, Reader]:
+    header, label = table.header, wanted.label
     label_at = None if label is None else header.find(label)
     choice = columns.choose(header, source.columns, source.metric, label_at)
     system = table.system_of(choice.positions)
@@ -109,56 +127,46 @@ def select(
         None if label_at is None else header.names[label_at],
         system=system,
     )
-    kept_at = [header.find(name) for name in keep]
-    return space, choice.positions, kept_at if label_at is None else [*kept_at, label_at]
+    keyed = [
+        keys.column_for(condition, header.find(condition.name), is_typed)
+        for condition, is_typed in wanted.keys.items()
+    ]
+    return space, Reader(choice.positions, header.find_all(wanted.keep, table.own), keyed, label_at)
 
 
-def no_complete_row(table: tables.Table, space: Space, empty: Sequence[str] = ()) -> ValueError:
+def kept_fields(table: tables.Table, reader: Reader) -> list[pa.Field]:
+    fields = map(table.schema.field, reader.carried)
+    return [field.with_type(batches.wide(field.type)) for field in fields]
+
+
+def no_complete_row(table: tables.Table, reader: Reader, empty: Sequence[str] = ()) -> ValueError:
     """`empty` names the coordinates that no row has, if that is known."""
-    cause = (
-        f": there is nothing in {listed(empty)}" if empty else " and a label" * bool(space.label)
-    )
+    more = " and key" * bool(reader.keys) + " and a label" * (reader.label is not None)
+    cause = f": there is nothing in {listed(empty)}" if empty else more
     return ValueError(f"{table.name} has no row with every coordinate{cause}")
 
 
 def remark_on_points(
-    table: tables.Table, space: Space, count: int, left_out: int = 0, gaps: Any = ()
+    table: tables.Table, reader: Reader, space: Space, count: int, left_out: int, gaps: Array
 ) -> None:
     """Say what was read. `gaps` begins with the first row that was left out."""
     remark(f"{table.name}: {counted(count, 'point')}; {space}{table.reading}")
     if left_out:
-        what = table.gap + (", or no label" if space.label else "")
-        remark(f"{table.name}: left out {counted(left_out, 'row')} with {what} (first: {gaps[0]})")
+        what = f"{counted(left_out, 'row')} with {reader.gap(table)}"
+        remark(f"{table.name}: left out {what} (first: {gaps[0]})")
 
 
-def has_gap(points: Array) -> Array:
-    gaps = np.isnan(points)
-    return np.any(gaps, axis=1) if gaps.any() else np.zeros(len(points), bool)
+def moments(points: Any, first: Array) -> tuple[Any, Any]:
+    """The means and the deviations of a NumPy or Dask array, whose first row is given."""
+    shifted = points - first  # so that a constant column has a deviation of exactly 0
+    return first + shifted.mean(axis=0), shifted.std(axis=0)
 
 
-def _read(
-    table: tables.Table, coordinates: list[int], extras: list[int]
-) -> tuple[Array, list[pa.Array]]:
-    pieces = []
+def _blocks(table: tables.Table, reader: Reader) -> Iterator[tables.RowBlock]:
     if table.is_counted and (count := table.count()):
-        size = _COPIES * 8 * count * len(coordinates)
+        size = _COPIES * 8 * count * len(reader.coordinates)
         memory.require(size, f"the {count:,} rows of {table.name}", "search them with --scheduler")
     with progress.bar(f"Reading {Path(table.name).name}", table.expected_rows) as advance:
-        for piece in table.pieces(coordinates, extras):
-            pieces.append(piece)
-            advance(len(piece.points))
-    if not pieces:
-        raise ValueError(f"{table.name} has no rows of data")
-    parts = zip(*(piece.extras for piece in pieces), strict=True)
-    return np.concatenate([piece.points for piece in pieces]), [_joined(part) for part in parts]
-
-
-def _joined(parts: Sequence[pa.Array]) -> pa.Array:
-    """One array, from which rows are quick to take. Plain strings would overflow at 2 GiB."""
-    is_text = cells.is_text(parts[0].type)
-    return pa.concat_arrays([part.cast(pa.large_string()) if is_text else part for part in parts])
-
-
-def _moments(points: Array) -> tuple[Array, Array]:
-    shifted = points - points[0]  # so that a constant column has a deviation of exactly 0
-    return points[0] + shifted.mean(axis=0), shifted.std(axis=0)
+        for block in table.pieces(reader.coordinates, reader.extras):
+            yield block
+            advance(len(block.points))

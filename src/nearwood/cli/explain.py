@@ -1,13 +1,9 @@
 """`nearwood explain`."""
 
-import math
 from pathlib import Path
-
-import numpy as np
 
 from .. import _internal
 from . import data, output, tables
-from .messages import listed
 from .options import Source
 from .space import Space
 
@@ -27,17 +23,14 @@ def run(
         from . import pictures
     elif label_all:
         raise ValueError("--label-all labels the points in a picture; add -o search.png")
-    coordinates = _parse(point)
     split_of_table = (split or "cycle") if tables.is_table(path) else None
     tree, space, *_ = data.load(path, source, label=label, split=split_of_table)
-    if len(coordinates) != tree.dimensions:
-        raise ValueError(f"--point must have a number for each of {listed(space.columns)}")
+    x = space.point(point, "--point")
     if tree.metric.embeds:
         raise ValueError(
             "explain shows flat planes, which would mislead for a geographic, cosine, periodic "
             "or weighted metric; pass --metric euclidean"
         )
-    x = space.scaled(np.array([coordinates]))[0]
     tree = _internal.reshaped(tree, split or tree.split, _axis_names(space))
     explanation = tree.explain(x, k)
     if picture:
@@ -50,13 +43,3 @@ def _axis_names(space: Space) -> tuple[str, ...] | None:
     if space.means:
         return tuple(f"standardised {name}" for name in space.columns)
     return tuple(space.columns) if space.is_named else None
-
-
-def _parse(point: str) -> list[float]:
-    try:
-        coordinates = [float(cell) for cell in point.split(",")]
-    except ValueError:
-        coordinates = [math.nan]
-    if not all(map(math.isfinite, coordinates)):
-        raise ValueError(f"--point must be numbers such as 8.5,1, not {point!r}")
-    return coordinates

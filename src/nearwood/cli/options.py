@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 
 Metric = Literal["euclidean", "manhattan", "chebyshev", "cosine", "geographic", "sky"]
 
+_MATCHING = Group("Matching", sort_key=0)
 _COLUMNS = Group("Coordinates", sort_key=1)
 _TEXT = Group("Reading the first file, where it leaves room for doubt", sort_key=2)
 _QUERY_TEXT = Group("Reading QUERIES", sort_key=3)
@@ -143,15 +144,58 @@ class Source:
             raise ValueError(f"--workers must be at least 1, or -1 for all, not {self.workers}")
 
 
+class Condition(NamedTuple):
+    """One column of --same, --different or --before."""
+
+    test: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"--{self.test} {self.name}"
+
+
+@Parameter(name="*", group=_MATCHING)
+@dataclass(frozen=True, kw_only=True)
+class Matching:
+    """Which rows may match a query.
+
+    Parameters
+    ----------
+    same
+        Columns of both files, as a,b, in which a row must equal the query.
+    different
+        Columns in which it must differ from the query.
+    before
+        Columns of numbers or times, such as 2024-05-31 14:00, in which it must be less.
+    one_to_one
+        Give each query a row of its own, nearest pairs first.
+    how
+        With left, a query that has no match gets a line with an empty answer; with inner, none.
+        By default it has that line unless --radius is given.
+    """
+
+    same: str | None = None
+    different: str | None = None
+    before: str | None = None
+    one_to_one: Annotated[bool, Parameter(show_default=False)] = False
+    how: Literal["left", "inner"] | None = None
+
+    @property
+    def conditions(self) -> list[Condition]:
+        tests = ("same", "different", "before")
+        return [Condition(test, name) for test in tests for name in names(getattr(self, test))]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """What `query` and `classify` have in common."""
+    """What all the commands that write rows have in common."""
 
     data: Path
-    queries: Path | None
     output: Path | None
     source: Source
-    query_dialect: QueryDialect
+    scheduler: str | None
+    queries: Path | None = None
+    query_dialect: QueryDialect = field(default_factory=QueryDialect)
 
     @property
     def dialect_of_queries(self) -> Dialect:
@@ -169,10 +213,15 @@ class QueryJob(Job):
     radius: str | None
     keep: list[str]
     keep_query: list[str]
+    matching: Matching
 
     def __post_init__(self) -> None:
-        if (self.k is None) == (self.radius is None):
-            raise ValueError("give either -k K, for the K nearest, or --radius R, for all within R")
+        if self.matching.one_to_one and (self.k or 1) != 1:
+            raise ValueError("--one-to-one gives each query one row, so it goes without -k")
+        if self.matching.one_to_one and not self.queries:
+            raise ValueError("--one-to-one matches the rows of two files, so it needs QUERIES")
+        if self.k is None and self.radius is None and not self.matching.one_to_one:
+            raise ValueError("give -k K, for the K nearest, --radius R, for all within R, or both")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -185,6 +234,8 @@ class ClassifyJob(Job):
     def __post_init__(self) -> None:
         if self.queries and self.plot:
             raise ValueError("--plot draws the leave-one-out scores, so it goes without QUERIES")
+        if self.scheduler and not self.queries:
+            raise ValueError("--scheduler needs QUERIES; leave-one-out scores are for one machine")
 
 
 def names(option: str | None) -> list[str]:

@@ -8,12 +8,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from .. import plot
+from .._base import axes
 from .._base.files import replacing
 from .._base.types import Array
 from ..plot import style
 from ..tree import KDTree
+from .messages import printable
+from .space import Space
 
 _DPI = 150
+_NOISE = "#c8ced4"
+_MOST_NAMED = 10  # clusters in a legend
 _MOST_NUMBERED = 20  # classes whose counts still fit in the cells
 
 
@@ -40,6 +45,45 @@ def scores(
             _confusion(figure.add_subplot(1, panels, 2), *matrix, best)
         figure.savefig(draft, dpi=_DPI)
         plt.close(figure)
+
+
+def clusters(points: Array, labels: Array, title: str, space: Space, path: Path) -> None:
+    """Seen from above. The largest clusters get the clearest colours, and noise is grey."""
+    shown = _plan_view(space)
+    places = points[:, shown] if len(shown) == 2 else np.column_stack([points, labels])
+    names, codes, sizes = np.unique(labels[labels >= 0], return_inverse=True, return_counts=True)
+    by_size = np.argsort(-sizes, kind="stable")
+    colors = style.CLASS_COLORS[:-1].take(by_size.argsort(), axis=0, mode="wrap")  # less its grey
+    looks = {"s": np.clip(30_000 / len(points), 0.4, 30), "linewidths": 0, "rasterized": True}
+    entries = [(style.marker(colors[at]), str(names[at])) for at in by_size[:_MOST_NAMED]]
+    entries += [(style.marker(_NOISE), "none (-1)")] * bool((labels < 0).any())
+    titles = [
+        printable(space.columns[at])[:60] + " (standardised)" * bool(space.means) for at in shown
+    ]
+    with plt.ioff(), replacing(path) as draft:
+        ax = style.axes_for(None, (8, 6))
+        style.dots(ax, places[labels < 0], color=_NOISE, **looks)
+        style.dots(ax, places[labels >= 0], color=colors[codes], **looks)
+        for axis, name in zip((ax.xaxis, ax.yaxis), [*titles, "cluster"], strict=False):
+            axis.set_label_text(name, **style.LITERAL)
+        if space.metric in axes.ORDER or (space.system and space.system.is_geographic):
+            latitude = min(abs(float(np.median(places[:, 1]))), 75)
+            ax.set_aspect(1 / np.cos(np.radians(latitude)), adjustable="datalim")
+        elif {0, 1} <= set(space.axes):
+            ax.set_aspect(1, adjustable="datalim")
+        ax.ticklabel_format(useOffset=False, scilimits=(-6, 9))
+        ax.locator_params(axis="x", nbins=6)
+        style.legend(ax, entries)
+        style.title(ax, title)
+        plt.savefig(draft, dpi=_DPI)
+        plt.close()
+
+
+def _plan_view(space: Space) -> list[int]:
+    """The coordinates to draw across and up: x and y if there are such, or else the first two."""
+    if {0, 1} <= set(space.axes):
+        return [space.axes.index(0), space.axes.index(1)]
+    return [0, 1][: len(space.columns)]
 
 
 def _accuracy(ax: Axes, accuracies: Array, best: int) -> None:

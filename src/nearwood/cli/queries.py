@@ -1,44 +1,103 @@
-"""The points to ask about, in pieces, so that their number does not matter to memory."""
+"""The rows to answer, in batches, so that their number does not matter to memory."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from .._base.types import Array
-from . import columns, progress, systems, tables
-from .data import Data, has_gap
-from .messages import counted, listed, remark
+from . import batches, columns, keys, output, saved, systems, tables
+from .batches import Batch, Reader
+from .data import Data
+from .messages import listed, remark
 from .options import Job
-from .space import Space, blaming
+from .space import Space
 
-_PIECE_ROWS = 2**18
-_PIECE_NEIGHBORS = 2**20
-
-
-class QueryBatch(NamedTuple):
-    """`points` has the coordinates of those `rows` that are complete."""
-
-    rows: Array
-    is_complete: Array
-    points: Array
-    extras: list[pa.Array]
+_STORED_ROWS = 2**18
 
 
-class Placing(NamedTuple):
-    """The columns that go with the tree's, and a function that brings them into its system."""
+class FileRows(NamedTuple):
+    """The rows of QUERIES, or those of DATA when it is read again."""
 
-    positions: list[int]
-    convert: Callable[[Array], Array] = np.asarray
+    table: tables.Table
+    reader: Reader
+    space: Space
+
+    @property
+    def expected(self) -> int | None:
+        return self.table.expected_rows
+
+    def carrying(self, names: Sequence[str]) -> tuple["FileRows", list[pa.Field]]:
+        positions = self.table.header.find_all(names, self.table.own)
+        return self._carrying(positions), list(map(self.table.schema.field, positions))
+
+    @contextlib.contextmanager
+    def rewritten(
+        self, path: Path | None, added: Sequence[pa.Field], prefix: str
+    ) -> Iterator[tuple["FileRows", output.Write]]:
+        """The rows with all their columns, and what writes those and then the `added`."""
+        with output.extended(path, self.table, self.reader.coordinates, added, prefix) as extension:
+            yield self._carrying(extension.carried), extension.write
+
+    def batches(self, least: float) -> Iterator[Batch]:
+        blocks = self.table.pieces(self.reader.coordinates, self.reader.extras)
+        for block in batches.merged(blocks, least):
+            yield self.reader.batch(self.table, block, self.space)
+
+    def _carrying(self, positions: list[int]) -> "FileRows":
+        return self._replace(reader=self.reader._replace(carried=positions))
 
 
-def open_file(path: Path, job: Job) -> tables.Table:
-    return tables.open_table(path, job.dialect_of_queries, "--query-")
+class StoredRows(NamedTuple):
+    """The tree's own points. Of their columns it has only those that a saved tree has."""
+
+    path: Path
+    data: Data
+    carried: Sequence[pa.Array] = ()
+
+    @property
+    def expected(self) -> int | None:
+        return len(self.data.tree)
+
+    def carrying(self, names: Sequence[str]) -> tuple["StoredRows", list[pa.Field]]:
+        carried, fields = saved.kept(self.path, self.data.tree, self.data.space, names)
+        return self._replace(carried=carried), fields
+
+    @contextlib.contextmanager
+    def rewritten(
+        self, path: Path | None, added: Sequence[pa.Field], prefix: str
+    ) -> Iterator[tuple["StoredRows", output.Write]]:
+        """A column `index` has the rows' numbers in the file that the tree was built from."""
+        rows, fields = self.carrying(["all"])
+        numbers, index = pa.array(np.arange(self.data.tree.next_index)), pa.field("index", "int64")
+        fields = [index, *output.renamed_fields(fields, [index, *added], prefix), *added]
+        with output.table(path, pa.schema(fields)) as write:
+            yield rows._replace(carried=[numbers, *rows.carried]), write
+
+    def batches(self, least: float) -> Iterator[Batch]:
+        tree = self.data.tree
+        indices, step = tree.indices, int(min(max(_STORED_ROWS, least), len(tree)))
+        for start in range(0, len(indices), step):
+            rows = indices[start : start + step]
+            cells, points = [column.take(rows) for column in self.carried], tree.points[rows]
+            yield Batch(rows, np.ones(len(rows), bool), cells, points, points)
 
 
-def placing(table: tables.Table, job: Job, space: Space) -> Placing:
+Rows = FileRows | StoredRows
+
+
+def of_file(table: tables.Table, job: Job, space: Space, kinds: keys.Kinds) -> FileRows:
+    """QUERIES, for data in this space whose keys are of these kinds."""
+    keyed = [
+        keys.column_for(condition, table.header.find(condition.name), kind != keys.TEXT)
+        for condition, kind in kinds.items()
+    ]
+    return FileRows(table, _placing(table, job, space)._replace(keys=keyed), space)
+
+
+def _placing(table: tables.Table, job: Job, space: Space) -> Reader:
     """Find the columns that go with the tree's, and say which they are."""
     target = space.system or (systems.WGS84 if space.metric == "geographic" else None)
     own = job.query_dialect.query_columns
@@ -49,11 +108,11 @@ def placing(table: tables.Table, job: Job, space: Space) -> Placing:
     source = table.system_of(positions)
     if source is None and target and not target.is_geographic and any(map(columns.is_angle, names)):
         source = systems.WGS84
-    found, conversion = Placing(positions), ""
+    found, conversion = Reader(positions), ""
     try:
         if source and target:
             convert, conversion = systems.conversion(source, target, space.axes)
-            found = Placing(positions, convert)
+            found = Reader(positions, convert=convert)
         elif source and source.is_geographic and not any(map(columns.is_angle, space.columns)):
             raise ValueError("it is in degrees, and the data name no system; name it with --crs")
     except ValueError as error:
@@ -61,45 +120,3 @@ def placing(table: tables.Table, job: Job, space: Space) -> Placing:
     taken_as = f", as {listed(space.columns)}" * (names != space.columns)
     remark(f"{table.name}: columns {listed(names)}{taken_as}{conversion}{table.reading}")
     return found
-
-
-def from_file(
-    table: tables.Table, placed: Placing, job: Job, space: Space, extras: list[int], k: int
-) -> Iterator[QueryBatch]:
-    """The file's rows, few enough at a time that each may have `k` neighbours."""
-    step, incomplete = _step(k), 0
-    with progress.bar("Searching", table.expected_rows, prints=not job.output) as advance:
-        for piece in table.pieces(placed.positions, extras):
-            for start in range(0, len(piece.points), step):
-                part = slice(start, start + step)
-                points = piece.points[part]
-                is_complete = ~has_gap(points)
-                rows = np.arange(len(points)) + piece.start + start
-                if not is_complete.all():
-                    points = points[is_complete]
-                    incomplete += len(rows) - len(points)
-                with blaming(table.path, rows[is_complete]):
-                    points = space.scaled(placed.convert(points))
-                yield QueryBatch(rows, is_complete, points, [own[part] for own in piece.extras])
-                advance(len(rows))
-    remark_on_gaps(table, incomplete)
-
-
-def remark_on_gaps(table: tables.Table, count: int) -> None:
-    if count:
-        remark(f"{table.name}: no answer for {counted(count, 'row')} with {table.gap}")
-
-
-def from_tree(data: Data, job: Job, extras: list[pa.ChunkedArray], k: int) -> Iterator[QueryBatch]:
-    """The stored points themselves."""
-    indices, step = data.tree.indices, _step(k)
-    with progress.bar("Searching", len(indices), prints=not job.output) as advance:
-        for start in range(0, len(indices), step):
-            rows = indices[start : start + step]
-            kept = [column.take(rows) for column in extras]
-            yield QueryBatch(rows, np.ones(len(rows), bool), data.tree.points[rows], kept)
-            advance(len(rows))
-
-
-def _step(k: int) -> int:
-    return min(max(_PIECE_NEIGHBORS // k, 1), _PIECE_ROWS)

@@ -1,102 +1,103 @@
-"""`nearwood query`."""
+"""`nearwood query`: the join of `nearwood.join`, on files."""
 
-from collections.abc import Iterator
+import contextlib
+import math
+from collections.abc import Callable, Iterator
 
-import numpy as np
 import pyarrow as pa
 
-from .._base.types import Array
-from ..results import Matches, Neighbors, no_neighbors
-from . import data, lines, output, queries, tables
-from .data import Data
+from ..joining.lines import Layout
+from ..joining.names import LEFT_PREFIX, RIGHT_PREFIX
+from ..joining.search import Terms
+from . import output, pipeline
+from .batches import Batch
+from .messages import counted, named, remark
 from .options import QueryJob
-from .queries import QueryBatch
-from .space import blaming
+from .pipeline import Pipeline
+from .queries import FileRows, Rows
+from .searcher import Searcher
 
-_PIECE_MATCHES = 2**20
+_OWN = list(pa.schema({"query": "int64", "rank": "int64", "index": "int64", "distance": "float64"}))
+
+# It takes the four columns of the result, those of the queries, and those of the matched rows.
+_WriteLines = Callable[[list[pa.Array], list[pa.Array], list[pa.Array]], None]
 
 
 def run(job: QueryJob) -> None:
-    output.check(job.output, output.TABLES + output.SCANS, job.data, job.queries)
-    table = queries.open_file(job.queries, job) if job.queries else None
-    asked_at = [table.header.find(name) for name in job.keep_query] if table else []
-    loaded = data.load(job.data, job.source, keep=job.keep + ([] if table else job.keep_query))
-    radius = None if job.radius is None else loaded.space.radius(job.radius)
-    k, space = lines.k_to_search(job, len(loaded.tree)), loaded.space
-    if radius is None:
-        output.check_size(job.output, table or len(loaded.tree), k - (table is None))
+    with pipeline.started(job) as work:
+        if work.table:  # a wrong name is better told before the tree is built
+            work.table.header.find_all(job.keep_query, work.table.own)
+        searcher = work.load(keep=job.keep, conditions=job.matching.conditions)
+        terms = _terms(job, searcher)
+        _check_size(job, work, terms)
+        answer, unmatched = searcher.matches(work.asked, terms), 0
+        keeps_gaps, keeps_unmatched = _blank_lines(job)
 
-    count, fields = len(job.keep), list(loaded.kept.schema)
-    placed = queries.placing(table, job, space) if table else queries.Placing([*loaded.coordinates])
-    if output.is_scan(job.output):
-        _write_points(job, loaded, table or loaded.table, placed, k, radius)
+        def handle(batch: Batch) -> None:
+            nonlocal unmatched
+            layout = Layout(batch.is_complete, keeps_gaps, keeps_unmatched)
+            for matches, look_up in answer(batch):
+                lines = layout.lines(matches)
+                ranks, indices, distances = (pa.array(own, mask=lines.nulls) for own in lines[1:4])
+                index, *theirs = look_up(indices)
+                ours = [column.take(lines.rows) for column in batch.cells]
+                write([batch.rows[lines.rows], ranks, index, distances], ours, theirs)
+                unmatched += int((matches.counts == 0).sum())
+
+        with _writing(job, work) as (rows, write):
+            work.each(rows, "Searching", handle, _fewest_rows(job, searcher))
+        if unmatched:
+            remark(f"{named(job.queries or job.data)}: no match for {counted(unmatched, 'row')}")
+
+
+def _terms(job: QueryJob, searcher: Searcher) -> Terms:
+    limit = math.inf if job.radius is None else searcher.space.distance(job.radius)
+    most = searcher.count - (job.queries is None)
+    if job.k and job.k > most:
+        remark(f"{job.data}: a query can have only {counted(most, 'neighbour')}, not {job.k}")
+    if job.matching.one_to_one:
+        return Terms(1, limit, one_to_one=True)
+    return Terms(job.k and min(job.k, max(most, 1)), limit)
+
+
+def _blank_lines(job: QueryJob) -> tuple[bool, bool]:
+    """Whether an incomplete row gets a line with an empty answer, and whether an unmatched one."""
+    if job.matching.how:
+        return (job.matching.how == "left",) * 2
+    may_fail = bool(job.matching.conditions) or job.matching.one_to_one
+    return bool(job.queries) or output.is_scan(job.output), may_fail and job.radius is None
+
+
+def _fewest_rows(job: QueryJob, searcher: Searcher) -> float:
+    """In a batch. One-to-one needs all at once, and a condition reads all keys for each batch."""
+    if job.scheduler:
+        return 0
+    if job.matching.one_to_one:
+        return math.inf
+    return searcher.count // 2 if job.matching.conditions else 0
+
+
+def _check_size(job: QueryJob, work: Pipeline, terms: Terms) -> None:
+    """By the least number of lines that the result can have."""
+    is_full = job.radius is None and not job.matching.conditions and not terms.one_to_one
+    if each := (terms.k if is_full else int(_blank_lines(job)[1])):
+        output.check_size(job.output, work.table or work.searcher.count, each)
+
+
+@contextlib.contextmanager
+def _writing(job: QueryJob, work: Pipeline) -> Iterator[tuple[Rows, _WriteLines]]:
+    is_scan, matched = output.is_scan(job.output), work.searcher.kept_fields
+    rows = work.rows(with_columns=is_scan or bool(job.keep_query) or job.matching.how == "left")
+    if is_scan:  # each line is its query's point, with all its fields
+        assert isinstance(rows, FileRows)
+        taken = [*_OWN, *rows.table.schema]
+        added = [*_OWN, *output.renamed_fields(matched, taken, RIGHT_PREFIX, distinct=True)]
+        added = [field.with_nullable(True) for field in added]
+        with rows.rewritten(job.output, added, LEFT_PREFIX) as (rows, write):
+            yield rows, lambda own, ours, theirs: write([*ours, *own, *theirs])
         return
-    if table:
-        asked = [table.schema.field(at) for at in asked_at]
-        batches = queries.from_file(table, placed, job, space, asked_at, k)
-    else:
-        asked = fields[count:]
-        batches = queries.from_tree(loaded, job, loaded.kept.columns[count:], k)
-    with output.table(job.output, lines.schema(asked, fields[:count])) as write:
-        for own, ours, theirs in _lines(job, loaded, batches, k, radius):
-            write([*own, *ours, *theirs])
-
-
-def _write_points(
-    job: QueryJob,
-    loaded: Data,
-    table: tables.Table | None,
-    placed: queries.Placing,
-    k: int,
-    radius: float | None,
-) -> None:
-    """In a scan each line is its query's point, with all its fields."""
-    if table is None:
-        raise ValueError(f"{job.output} needs the points' own file, which a saved tree is not")
-    asked = [table.schema.field(at) for at in table.own]
-    matched = list(loaded.kept.schema)[: len(job.keep)]
-    fields = list(lines.schema(asked, matched))
-    added = fields[: -len(asked + matched)] + fields[len(fields) - len(matched) :]
-    with output.extended(job.output, table, placed.positions, added) as (carried, write):
-        batches = queries.from_file(table, placed, job, loaded.space, carried, k)
-        for own, ours, theirs in _lines(job, loaded, batches, k, radius):
-            write([*ours, *own, *theirs])
-
-
-def _lines(
-    job: QueryJob, loaded: Data, batches: Iterator[QueryBatch], k: int, radius: float | None
-) -> Iterator[tuple[list[Array | pa.Array], list[pa.Array], list[pa.Array]]]:
-    """The four columns of the result, those of the queries, and those of the matched rows."""
-    for batch in batches:
-        for owners, ranks, indices, distances in _answers(job, loaded, batch, k, radius):
-            theirs = [column.take(indices) for column in loaded.kept.columns[: len(job.keep)]]
-            ours = [column.take(owners) for column in batch.extras]
-            yield [batch.rows[owners], ranks, indices, distances], ours, theirs
-
-
-def _answers(
-    job: QueryJob, loaded: Data, batch: QueryBatch, k: int, radius: float | None
-) -> Iterator[list[Array | pa.Array]]:
-    """Lines of the result: the query's place in the batch, rank, index and distance."""
-    complete, gaps = np.flatnonzero(batch.is_complete), np.flatnonzero(~batch.is_complete)
-    with blaming(job.queries or job.data, batch.rows[complete]):
-        for part, found in _search(loaded, batch.points, k, radius, job.source.workers):
-            matches = lines.as_matches(found, None if job.queries else batch.rows[complete[part]])
-            due = gaps.searchsorted(complete[part][-1])
-            yield lines.of_matches(matches, complete[part], gaps[:due])
-            gaps = gaps[due:]
-    if len(gaps):
-        yield lines.of_matches(lines.as_matches(no_neighbors(0, k), None), complete[:0], gaps)
-
-
-def _search(
-    loaded: Data, points: Array, k: int, radius: float | None, workers: int | None
-) -> Iterator[tuple[slice, Neighbors | Matches]]:
-    if not len(points):
-        return
-    if radius is None:
-        yield slice(None), loaded.tree.query(points, k, workers=workers)
-    else:
-        yield from loaded.tree.iter_radius(
-            points, radius, max_matches=_PIECE_MATCHES, sort=True, workers=workers
-        )
+    rows, asked = rows.carrying(job.keep_query)
+    first = output.renamed_fields(asked, [*_OWN, *matched], LEFT_PREFIX, distinct=True)
+    second = output.renamed_fields(matched, [*_OWN, *asked, *first], RIGHT_PREFIX, distinct=True)
+    with output.table(job.output, pa.schema([*_OWN, *first, *second])) as write:
+        yield rows, lambda own, ours, theirs: write([*own, *ours, *theirs])

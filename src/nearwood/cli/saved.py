@@ -65,16 +65,16 @@ def check_options(
             )
 
 
-def kept(path: Path, tree: "nearwood.KDTree", space: Space, keep: Sequence[str]) -> pa.Table:
+def kept(
+    path: Path, tree: "nearwood.KDTree", space: Space, keep: Sequence[str]
+) -> tuple[list[pa.Array], list[pa.Field]]:
     """Of the table's columns, a tree has the label, and the coordinates unless it changed them."""
     coordinates = [] if space.means or space.is_converted else space.columns
     names = [*coordinates, *([space.label] if space.label else [])]
-    header = columns.Header(str(path), names, list)
-    positions = [
-        header.find(name, "; build it with that --label, or use the table") for name in keep
-    ]
+    advice = "; build it with that --label, or use the table"
+    positions = columns.Header(str(path), names, list).find_all(keep, range(len(names)), advice)
     if not positions:
-        return pa.table([])
+        return [], []
     places = np.zeros(tree.next_index, np.int64)
     places[tree.indices] = np.arange(len(tree))
     stored = [
@@ -82,4 +82,4 @@ def kept(path: Path, tree: "nearwood.KDTree", space: Space, keep: Sequence[str])
         for at in positions
     ]
     taken = [pa.array(column).take(places) for column in stored]
-    return pa.table(taken, names=[names[at] for at in positions])
+    return taken, [pa.field(names[at], own.type) for at, own in zip(positions, taken, strict=True)]

@@ -4,13 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-import pyarrow as pa
-
-from .._base.types import Array
 from ..distributed.blocks import BLOCK_BYTES
 from . import tables
-from .options import Dialect
 from .tables.parquet import Parquet, Part
 
 
@@ -23,19 +18,19 @@ class Shard(NamedTuple):
     start: int
     length: int
 
-    def read(self, coordinates: Sequence[int], extras: Sequence[int]) -> tuple[Array, pa.Table]:
-        """The points, with NaN where a cell is empty; and the row numbers, then the `extras`."""
+    def read(self, coordinates: Sequence[int], extras: Sequence[int]) -> tables.RowBlock:
         sources = self.table.sources([*coordinates, *extras])
         read = zip(sources, self.table.read_groups(self.part, self.groups, sources), strict=True)
-        _, points, columns = self.table.block(dict(read), coordinates, extras, self.start)
-        rows = np.arange(self.start, self.start + self.length)
-        return points, pa.table([rows, *columns], names=list(map(str, range(len(extras) + 1))))
+        return self.table.block(dict(read), coordinates, extras, self.start)
 
 
-def open_all(path: Path, dialect: Dialect, flag: str) -> tuple[tables.Table, list[Shard]]:
-    table = tables.open_table(path, dialect, flag) if tables.is_parquet(path) else None
-    if not isinstance(table, Parquet):
+def check(path: Path) -> None:
+    if not tables.is_parquet(path):
         raise ValueError(f"--scheduler reads a Parquet file or a folder of them, and not {path}")
+
+
+def of(table: tables.Table) -> list[Shard]:
+    assert isinstance(table, Parquet)
     shards: list[Shard] = []
     start, columns = 0, table.without_parts()
     for part in table.parts:
@@ -46,4 +41,4 @@ def open_all(path: Path, dialect: Dialect, flag: str) -> tuple[tables.Table, lis
                 shards.append(last := Shard(columns, part, [], start, 0))
             shards[-1] = last._replace(groups=[*last.groups, at], length=last.length + size)
             start += size
-    return table, shards
+    return shards

@@ -77,23 +77,48 @@ class Space:
             return points
         return (points - np.array(self.means)) / np.array(self.deviations)
 
-    def radius(self, text: str) -> float:
-        """The value of --radius."""
+    def point(self, text: str, option: str) -> Array:
+        """The value of an option that is a point, as the tree's coordinates."""
+        numbers = [math.nan]
+        with contextlib.suppress(ValueError):
+            numbers = [float(cell) for cell in text.split(",")]
+        if not all(map(math.isfinite, numbers)) or len(numbers) != len(self.columns):
+            raise ValueError(
+                f"{option} must have a number for each of {listed(self.columns)}, "
+                f"with commas between them, not {text!r}"
+            )
+        return self.scaled(np.array([numbers]))[0]
+
+    def distance(self, text: str, option: str = "--radius") -> float:
+        """The value of an option that is a distance."""
         pattern = rf"(.*?)\s*({'|'.join(_METRIC_OF_UNIT)})?"
         parts = re.fullmatch(pattern, text.strip().lower(), re.DOTALL)
         assert parts
         number, unit = parts.groups()
-        if unit and self.metric != _METRIC_OF_UNIT[unit]:
+        size = self._size_of(unit) if unit else 1.0
+        if size is None:
             raise ValueError(
-                f"--radius {text}: {unit} is a unit that needs {_angles(_METRIC_OF_UNIT[unit])}; "
+                f"{option} {text}: {unit} is a unit that needs {_angles(_METRIC_OF_UNIT[unit])}; "
                 "give a plain number, in the units of the coordinates"
             )
-        radius = math.nan
+        distance = math.nan
         with contextlib.suppress(ValueError):
-            radius = float(number) * (_UNITS[self.metric][unit] if unit else 1.0)
-        if not radius >= 0:
-            raise ValueError(f"--radius must be a distance such as 0.5 or 25km, not {text!r}")
-        return radius
+            distance = float(number) * size
+        if not distance >= 0:
+            raise ValueError(f"{option} must be a distance such as 0.5 or 25km, not {text!r}")
+        return distance
+
+    def _size_of(self, unit: str) -> float | None:
+        """One such unit as a distance in the tree, if that is known."""
+        if self.metric == _METRIC_OF_UNIT[unit]:
+            return _UNITS[self.metric][unit]
+        metres, system = _UNITS["geographic"].get(unit), self.system
+        are_lengths = self.metric in ("euclidean", "manhattan", "chebyshev") and not self.means
+        if not (metres and system and are_lengths and set(self.axes) in ({0, 1}, {0, 1, 2})):
+            return None
+        if self.is_converted:
+            return metres
+        return None if system.is_geographic else metres / system.unit
 
 
 def _angles(metric: str) -> str:

@@ -25,7 +25,7 @@ class Side(NamedTuple):
 def of_both(
     left: Frame, on: list[Any], right: Frame, right_on: list[Any], metric: Any
 ) -> tuple[Array, Array, Any]:
-    """New arrays of the left and the right points, and their metric."""
+    """The left and the right points, and their metric."""
     sides = [_side(left, on), _side(right, right_on)]
     _check_systems(*sides)
     # A column of lists that has nothing but nulls does not show its width.

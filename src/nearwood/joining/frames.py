@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -105,7 +106,9 @@ def join(
     where = [test(stored, rows.complete(asked, is_asked)) for test, stored, asked in keyed]
 
     with renumbered(name="right"):
-        tree = rows.tree_of(points, is_stored, metric=metric, workers=workers)
+        tree = rows.tree_of(
+            rows.complete(points, is_stored), is_stored, metric=metric, workers=workers
+        )
     x, layout = rows.complete(x, is_asked), Layout(is_asked, keeps_all, keeps_all)
     titles = _titles(ours.names, theirs.names)
     with renumbered(lambda row: np.flatnonzero(is_asked)[row], name="left"):
@@ -140,11 +143,12 @@ def _refuse_lists(sides: list[keys.Keys]) -> None:
 
 def _titles(ours: list[Any], theirs: list[Any]) -> list[Any]:
     first = names.renamed(ours, _ADDED, names.LEFT_PREFIX)
-    return [*first, *names.renamed(theirs, [*first, *_ADDED], names.RIGHT_PREFIX), *_ADDED]
+    second = names.renamed(theirs, [*first, *_ADDED], names.RIGHT_PREFIX, distinct=True)
+    return [*first, *second, *_ADDED]
 
 
 def _require_memory(
-    tree: KDTree, x: Array, terms: Terms, where: list[KeyCondition], columns: int
+    tree: KDTree, x: Array, terms: Terms, where: Sequence[KeyCondition], columns: int
 ) -> None:
     """The matches are counted only if the most that there could be would not fit."""
     most = min(terms.k or len(tree), len(tree))

@@ -25,10 +25,11 @@ def renamed(
     taken: Iterable[Any],
     prefix: str,
     fold: Callable[[Any], Any] = lambda name: name,
+    distinct: bool = False,
 ) -> list[Any]:
-    """A name that is `taken`, or came before, gets `prefix` before it until it is free.
+    """A name that is `taken` gets `prefix` before it until it is free.
 
-    Two names are the same if `fold` makes them equal.
+    Two names are the same if `fold` makes them equal. If `distinct`, each name takes itself too.
     """
     clashing = set(map(fold, taken))
     used, result = clashing | set(map(fold, names)), []
@@ -37,6 +38,7 @@ def renamed(
             while fold(name) in used:
                 name = f"{prefix}{name}"
             used.add(fold(name))
-        clashing.add(fold(name))
+        if distinct:
+            clashing.add(fold(name))
         result.append(name)
     return result

@@ -20,18 +20,21 @@ def complete(cells: Array, is_complete: Array) -> Array:
     return cells if is_complete.all() else cells[is_complete]
 
 
+def by_row(cells: Array, is_complete: Array) -> Array:
+    """The other way: each row that is not complete gets a copy of a cell."""
+    return cells if is_complete.all() else cells[np.maximum(is_complete.cumsum() - 1, 0)]
+
+
 def tree_of(
     points: Array, is_complete: Array, values: Array | None = None, **options: Any
 ) -> "nearwood.KDTree":
-    """A tree of the complete rows, whose indices are row numbers. It overwrites the other rows."""
-    gaps = np.flatnonzero(~is_complete)
-    if len(gaps) == len(points):
-        return nearwood.KDTree(points[:0], **options)
-    # The others go in as copies of a complete row, and then out.
-    model = int(is_complete.argmax())
-    points[gaps] = points[model]
-    with renumbered(lambda row: row if is_complete[row] else model):
-        tree = nearwood.KDTree(points, values, **options)
-    if len(gaps):
-        tree.remove(gaps)
+    """A tree of the complete rows' points and values, whose indices are the rows' numbers."""
+    if not len(points):
+        return nearwood.KDTree(points, **options)
+    # The other rows go in as copies, and then out.
+    values = None if values is None else by_row(values, is_complete)
+    with renumbered(lambda row: by_row(np.flatnonzero(is_complete), is_complete)[row]):
+        tree = nearwood.KDTree(by_row(points, is_complete), values, **options)
+    if len(points) < len(is_complete):
+        tree.remove(np.flatnonzero(~is_complete))
     return tree

@@ -23,7 +23,7 @@ INK, MUTED, PLAIN = "#22303c", "#8794a1", "#2a6f97"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # "$a$" is not a formula
 LABEL_WIDTH, TITLE_WIDTH = 24, 68  # characters
 
-_CLASS_COLORS = to_rgba_array(
+CLASS_COLORS = to_rgba_array(
     [
         *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
         *("#6a51a3", "#8c6d31", "#b5bd00", "#b2182b", "#5ad1c0", "#555555"),
@@ -109,7 +109,7 @@ class Palette:
             classes = voting.encode(values)[0]
         except TypeError:  # payloads such as dicts are not classes
             return
-        if values.dtype.kind in "iuf" and len(classes) > len(_CLASS_COLORS):
+        if values.dtype.kind in "iuf" and len(classes) > len(CLASS_COLORS):
             finite = classes[np.isfinite(classes)]
             shades = colormaps["viridis"].with_extremes(bad=MUTED)
             self._scale = ScalarMappable(Normalize(finite[0], finite[-1]), shades)
@@ -122,7 +122,7 @@ class Palette:
             return np.asarray(self._scale.to_rgba(values))
         # NaN equals no key, and sorts last.
         codes = [self._codes.get(value, len(self._codes) - 1) for value in values.tolist()]
-        return _CLASS_COLORS.take(np.array(codes, int), axis=0, mode="wrap")
+        return CLASS_COLORS.take(np.array(codes, int), axis=0, mode="wrap")
 
     def of_points(self, indices: Array) -> Array:
         if self._values is None or not (self._codes or self._scale):
@@ -133,8 +133,8 @@ class Palette:
         """Draw a colour bar or a legend. If classes outnumber colours, add a note instead."""
         if self._scale is not None:
             ax.figure.colorbar(self._scale, ax=ax, label="value", shrink=0.8)
-        elif len(self._codes) > len(_CLASS_COLORS):
-            notes.append(f"{len(self._codes):,} classes share {len(_CLASS_COLORS)} colours")
+        elif len(self._codes) > len(CLASS_COLORS):
+            notes.append(f"{len(self._codes):,} classes share {len(CLASS_COLORS)} colours")
         elif self._codes:
             names = [format_value(label, LABEL_WIDTH) for label in self._classes]
-            legend(ax, list(zip(map(marker, _CLASS_COLORS), names, strict=False)))
+            legend(ax, list(zip(map(marker, CLASS_COLORS), names, strict=False)))
