@@ -257,11 +257,12 @@ def test_workbooks(cli):
 
 
 def test_workbooks_of_hostile_size(cli):
-    with xlsxwriter.Workbook("far.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", 1)
-        sheet.write("XFD1048576", 1)
-    assert "far.xlsx" in cli.refusal("query far.xlsx -k 1")
+    for cell in ("XFD1048576", "BZ1048576"):
+        with xlsxwriter.Workbook("far.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write("A1", 1)
+            sheet.write(cell, 1)
+        assert "stray cell" in cli.refusal("query far.xlsx -k 1")
     with zipfile.ZipFile("tight.xlsx", "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " ")
         archive.infolist()[0].file_size = 2**30 + 2**20
@@ -309,8 +310,10 @@ def test_features_of_every_sort(cli):
     found = cli.rows("query a.geojson -k 1 --keep n,o,geometry")[1]
     assert [found[name] for name in ("query", "n", "o")] == ["2", "1", '{"a": 1}']
     assert found["geometry"] == "POINT (0 0)"
-    write("a.geojson", json.dumps(feature([[0, 0], [1, 1]], "LineString")))
-    assert "LineString in row 0" in cli.refusal("query a.geojson -k 1")
+    write("a.geojson", json.dumps(feature([[0, 0], [1, 1]], "LineString", a=1, b=2)))
+    assert "row 0 (from 0) has 'LineString'" in cli.refusal("query a.geojson -k 1")
+    [row] = cli.rows("query a.geojson a.geojson -k 1 --columns a,b --keep geometry")
+    assert row["geometry"] == "LINESTRING (0 0, 1 1)"
     write("a.csv", 'n,WKT\n1,POINT (0 0)\n2,POINT EMPTY\n3,"LINESTRING (0 0, 1 1)"\n')
     assert "row 2 (from 0) has 'LineString'" in cli.refusal("query a.csv -k 1")
     write("a.json", '[{"x": 1, "y": 2}]')

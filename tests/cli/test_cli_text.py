@@ -35,6 +35,7 @@ def pieces(request, monkeypatch):
         (CLEAN.replace(",", "\t"), "tabs"),
         (CLEAN.replace(",", "|"), "bars"),
         (CLEAN.replace(",", ", ").replace("b", '"b"'), ""),
+        (CLEAN.replace(",", ", ").replace(" b", '"b"'), ""),
         (CLEAN.replace("\n", ",\n"), ""),
         ("x,y,name\n" + ROWS.replace("\n", ",\n"), ""),
         ("x,y,name,\n" + ROWS, ""),
@@ -172,6 +173,18 @@ def test_a_first_row_of_data_is_never_lost(cli, first):
     assert found == cli.run("query clean.csv clean.csv -k 1")
 
 
+def test_an_accent_makes_one_label_however_it_is_stored(cli):
+    write("t.csv", "x,y,kind\n0,0,b\n1,0,\xe9\n2,0,e\u0301\n")
+    assert {row["predicted"] for row in cli.rows("classify t.csv t.csv --label kind")} == {"\xe9"}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", "\r\n"])
+def test_a_fault_has_its_line_wherever_the_pieces_end(cli, pieces, end):
+    for first in ("1", "10", "100", "1000", "10000"):
+        write("t.csv", end.join(["x,y", f"{first},0", *["1,2"] * 20, "3", "4,5"]))
+        assert "line 23:" in cli.refusal("query t.csv -k 1")
+
+
 def test_numbers_as_names(cli):
     write("t.csv", "0,1\n1,2\n4,6\n")
     assert "--header" in cli.refusal("query t.csv -k 1 --columns 0,1")
@@ -203,6 +216,7 @@ def test_numbers_as_names(cli):
         ("\n \n", "", "no rows"),
         ("x,y\nNA,1\n", "", "no row with every coordinate"),
         ("", "", "empty"),
+        ("PK\3\4", "", "is a workbook"),
         ("x,y\n1,2\n", "--encoding nonsense", "nonsense"),
         ("x,y\n1,2\n", "--sheet 1", "not a workbook"),
     ],

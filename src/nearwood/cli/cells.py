@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from decimal import Decimal
 
 import numpy as np
@@ -95,6 +96,9 @@ def labels(column: pa.Array) -> tuple[Array, Array]:
         return column.fill_null(pa.scalar(0).cast(kind)).to_numpy(zero_copy_only=False), is_missing
     encoded = pc.utf8_trim_whitespace(text(column).fill_null("")).dictionary_encode()
     classes, codes = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
+    # macOS keeps an accent apart from its letter, and the label is the same.
+    for at in pc.indices_nonzero(pc.invert(pc.string_is_ascii(encoded.dictionary))).to_pylist():
+        classes[at] = unicodedata.normalize("NFC", classes[at])
     return classes[codes], np.equal(classes, "")[codes]
 
 
@@ -108,7 +112,10 @@ def text(column: pa.Array) -> pa.Array:
         return column
     if pa.types.is_boolean(column.type) or pa.types.is_temporal(column.type):
         return column.cast(pa.string())
-    spelled = [None if cell is None else _spelled(cell) for cell in column.to_pylist()]
+    try:
+        spelled = [None if cell is None else _spelled(cell) for cell in column.to_pylist()]
+    except OverflowError as error:
+        raise ValueError(f"a cell cannot be written as text ({error}); write .parquet") from None
     return pa.array(spelled, pa.string())
 
 

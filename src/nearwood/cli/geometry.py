@@ -61,6 +61,7 @@ def with_wkt(rows: pa.Table) -> pa.Table:
     return rows
 
 
+@np.errstate(invalid="ignore")  # NaN among the coordinates
 def _shapes(column: pa.Array) -> Array:
     """None for a cell that is empty, or cannot be read."""
     import shapely

@@ -76,6 +76,8 @@ def plan(
         fields[: len(carried)] = _with_bounds(fields, table, coordinates, carried, path)
     in_degrees = columns.is_angle(table.schema.names[axes[0]])
     system = table.system_of(axes) or (systems.WGS84 if in_degrees else None)
+    if system and system.is_private:
+        remark(f"{path}: left out the coordinate system ({system.name}), which has no WKT")
     flat = [Field("z", fields[0].dtype, False, (0, 0))] * (len(axes) < 3)
     cloud = Cloud(path, table, [*fields[:2], *flat, *fields[2:]], system)
 
@@ -122,14 +124,14 @@ def _axes(table: Table, coordinates: Sequence[int], path: Path) -> list[int]:
 def _others(table: Table, axes: list[int], path: Path) -> list[int]:
     """The other columns that hold numbers, with lists taken apart."""
     groups, numeric = table.header.groups, set(table.header.numeric())
-    kept, lost = [], []
+    kept, lost = [], list(table.unread)
     for at in table.own:
         if at in numeric or _holds_numbers(table.schema.types[at]) or at in groups:
             kept += groups.get(at, [at])
         elif at not in axes:
             lost.append(table.schema.names[at])
     if any(lost):
-        remark(f"{path}: left out {listed(lost)}, since a scan holds only numbers")
+        remark(f"{path}: left out {listed(lost)}, since a scan holds only points and their numbers")
     return [at for at in kept if at not in axes]
 
 

@@ -19,7 +19,7 @@ _READERS = {
     ".ply": "ply.Ply",
     ".pcd": "pcd.Pcd",
     ".pts": "text.Pts",
-    ".xyz": "text.Xyz",
+    **dict.fromkeys((".xyz", ".xyz.gz"), "text.Xyz"),
 }
 ENDINGS = f"a table's name ends in one of {', '.join(_READERS)}"
 

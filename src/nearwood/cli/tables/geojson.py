@@ -62,16 +62,15 @@ class GeoJson(Table):
                 yield own | (item.get("properties") or {}), item.get("geometry")
 
     def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
-        features, start = self._features(), 0
+        features = self._features()
         while batch := list(itertools.islice(features, min(rows, _FEATURES_A_BATCH))):
             properties, shapes = zip(*batch, strict=True)
             yield [
                 _column([own.get(field.name) for own in properties], field.type)
                 if geometry.facts(field) is None
-                else _points(shapes, start)
+                else _as_wkb(shapes)
                 for field in map(self.schema.field, positions)
             ]
-            start += len(batch)
 
     def _problem(self, error: BaseException) -> str:
         cause = str(error).partition("\n")[0].partition("\\n")[0]
@@ -103,25 +102,16 @@ def _column(cells: list[Any], kind: pa.DataType) -> pa.Array:
     return pa.array(cells, kind)
 
 
-def _points(shapes: tuple[Any, ...], start: int) -> pa.Array:
-    """As WKB."""
-    places = [_position(shape, row) for row, shape in enumerate(shapes, start)]
-    points = np.full(len(places), None)
-    for width in (2, 3):
-        if rows := [row for row, place in enumerate(places) if len(place) == width]:
-            points[rows] = shapely.points(np.array([places[row] for row in rows], float))
-    return pa.array(shapely.to_wkb(points, flavor="iso"), pa.binary())
-
-
-def _position(shape: Any, row: int) -> list[Any]:
-    if shape is None:
-        return []
-    kind, place = shape.get("type"), shape.get("coordinates") or []
-    if kind == "MultiPoint" and len(place) <= 1:
-        kind, place = "Point", place[0] if place else []
-    if kind != "Point" or len(place) == 1:
-        raise UnreadableError(
-            f"has a {kind!s:.40} in row {row} (from 0), which is not a single point; "
-            "take a point of each shape, such as its centroid"
-        )
-    return place[:3] if place[2:3] != [None] else place[:2]
+def _as_wkb(shapes: tuple[Any, ...]) -> pa.Array:
+    """Points are made all at once, and any other shape by itself."""
+    found = np.full(len(shapes), None)
+    rows: dict[int, list[int]] = {2: [], 3: []}  # by the number of coordinates
+    for row, shape in enumerate(shapes):
+        if shape and shape["type"] != "Point":
+            found[row] = shapely.from_geojson(json.dumps(shape, default=float))
+        elif shape and (place := shape["coordinates"]):
+            rows[2 if place[2:3] in ([], [None]) else 3].append(row)
+    for width, own in rows.items():
+        places = np.array([shapes[row]["coordinates"][:width] for row in own], float)
+        found[own] = shapely.points(places.reshape(len(own), width))
+    return pa.array(shapely.to_wkb(found, flavor="iso"), pa.binary())

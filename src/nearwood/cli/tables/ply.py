@@ -58,12 +58,12 @@ class _Element:
                 file.seek(max(count, 0) * dtype.itemsize, 1)
         return b"".join(kept)
 
-    def without_lists(self, line: str) -> str:
+    def without_lists(self, line: bytes) -> bytes:
         words, kept, at = line.split(), [], 0
         for own in self.properties:
             kept += words[at : at + (own.count_dtype is None)]
             at += 1 if own.count_dtype is None else 1 + int(words[at])
-        return " ".join(kept) + "\n"
+        return b" ".join(kept)
 
 
 class Ply(Records):
@@ -77,6 +77,10 @@ class Ply(Records):
                 raise UnreadableError("has no vertices")
             *before, self._vertex = elements[: names.index("vertex") + 1]
             self.expected_rows, self._dtype = self._vertex.count, self._vertex.dtype
+            lists = [own.name for own in self._vertex.properties if own.count_dtype is not None]
+            self.unread = lists + [
+                own.name for own in elements if own.count and own.name != "vertex"
+            ]
             self._lines_before = sum(element.count for element in before)
             if not self._is_text:
                 self._pass_over(file, before)

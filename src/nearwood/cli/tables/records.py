@@ -1,5 +1,6 @@
 """What PLY and PCD share: a header of text, and then points as lines or as binary records."""
 
+import contextlib
 import io
 import itertools
 from collections.abc import Iterator
@@ -11,10 +12,10 @@ import pyarrow as pa
 from ..._base.types import Array
 from .. import cells
 from .table import Table, UnreadableError, cut_short, to_arrow
-from .text.splitting import SPACES, Splitter, Syntax, lines_of
+from .text.splitting import SPACES, Splitter, Syntax, blocks_of
 
 _LONGEST_HEADER = 2**20
-_LINES_A_BLOCK = 2**16
+_LINES_A_BLOCK, _BYTES_A_READ = 2**16, 2**20
 
 
 class Records(Table):
@@ -27,13 +28,11 @@ class Records(Table):
     def _header(self, file: BinaryIO, last_word: bytes) -> list[list[str]]:
         """The words of each line, up to the line that begins with `last_word`."""
         top, lines = file.read(_LONGEST_HEADER), []
-        self._offset = self._header_lines = 0
-        is_mac = (
-            b"\n" not in top.partition(last_word)[0]
-        )  # or else \r may be the first byte of data
+        self._offset = 0
+        # Only old Macs end a line with \r alone. Elsewhere it may be the first byte of the data.
+        is_mac = b"\n" not in top.partition(last_word)[0]
         for line in top.splitlines(keepends=True) if is_mac else io.BytesIO(top):
             self._offset += len(line)
-            self._header_lines += 1
             if words := line.decode(errors="replace").removeprefix("\ufeff").split():
                 lines.append(words)
             if line.lstrip().startswith(last_word):
@@ -53,29 +52,31 @@ class Records(Table):
                 count = min(rows, self.expected_rows - start)
                 yield np.frombuffer(file.read(count * self._dtype.itemsize), self._dtype, count)
 
-    def _lines(self, skip: int, rows: int) -> Iterator[list[str]]:
+    def _lines(self, skip: int, rows: int) -> Iterator[list[bytes]]:
         """The points' lines, after `skip` lines of something else."""
         with self.path.open("rb") as file:
             file.seek(self._offset)
-            with io.TextIOWrapper(file, "ascii", "replace") as text:
-                filled, count = itertools.filterfalse(str.isspace, lines_of(text)), 0
-                own = itertools.islice(filled, skip, skip + self.expected_rows)
-                while lines := list(itertools.islice(own, min(rows, _LINES_A_BLOCK))):
-                    count += len(lines)
-                    yield lines
+            blocks, count = map(bytes.splitlines, blocks_of(file, _BYTES_A_READ)), 0
+            filled = filter(bytes.strip, itertools.chain.from_iterable(blocks))
+            own = itertools.islice(filled, skip, skip + self.expected_rows)
+            while lines := list(itertools.islice(own, min(rows, _LINES_A_BLOCK))):
+                count += len(lines)
+                yield lines
         if count < self.expected_rows:
             raise cut_short(count, self.expected_rows)
 
-    def _cells(self, lines: list[str], width: int, start: int) -> list[pa.Array]:
-        splitter = Splitter(io.StringIO(), Syntax(SPACES, quotes=False), width, 0, self.flag)
-        try:
-            return splitter.columns("".join(lines))
-        except UnreadableError:
-            row = next(at for at, line in enumerate(lines) if len(line.split()) != width)
-            raise UnreadableError(
-                f"is cut short or damaged: point {start + row} (from 0) has "
-                f"{len(lines[row].split())} numbers, not {width}"
-            ) from None
+    def _cells(self, lines: list[bytes], width: int, start: int) -> list[pa.Array]:
+        nothing_more = io.BufferedReader(io.BytesIO())
+        splitter = Splitter(nothing_more, Syntax(SPACES, quotes=False), width, 0, self.flag)
+        with contextlib.suppress(UnreadableError):
+            found = splitter.columns(b"\n".join(lines))
+            if len(found[0]) == len(lines):  # or else one was taken for a comment
+                return found
+        row = next(at for at, line in enumerate(lines) if len(line.split()) != width)
+        raise UnreadableError(
+            f"is cut short or damaged: point {start + row} (from 0) has "
+            f"{len(lines[row].split())} numbers, not {width}"
+        )
 
 
 def as_written(dtype: np.dtype[np.generic]) -> pa.DataType:

@@ -26,8 +26,7 @@ def main(source: str, target: str, room: str, flag: str, wanted: str) -> int:
 
         resource.setrlimit(resource.RLIMIT_DATA, (int(room), int(room)))
     try:
-        with open(source, "rb") as file:  # so that the content tells the format, not the ending
-            sheet = _choose(calamine.load_workbook(file), wanted, flag)
+        sheet = _choose(calamine.load_workbook(source), wanted, flag)
         with open(target, "w", encoding="utf-8", newline="") as copy:
             rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
             csv.writer(copy).writerows(map(_text, row) for row in rows)
@@ -35,8 +34,10 @@ def main(source: str, target: str, room: str, flag: str, wanted: str) -> int:
         return _say(str(error), 1)
     except calamine.PasswordError:
         return _say("is protected by a password; save a copy without one", 1)
-    except calamine.CalamineError as error:
-        return _say(f"is damaged, or is not a workbook ({error!s:.200})", 1)
+    except (calamine.CalamineError, OSError) as error:
+        return _say(
+            f"is damaged, or is not a workbook of the kind that its ending says ({error!s:.200})", 1
+        )
     return _say(sheet.name, 0)
 
 

@@ -46,6 +46,7 @@ class Table(abc.ABC):
     prefers_geometry = False  # to columns that are named as coordinates
     system: System | None = None  # of the columns x, y and z
     withheld_at: int | None = None  # a column that marks the rows which the file disowns
+    unread: Sequence[str] = ()  # what else the file holds, such as faces
     expected_rows: int | None = None
     is_counted = True  # or else `expected_rows` is an estimate, for the progress bar
 

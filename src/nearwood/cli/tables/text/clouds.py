@@ -9,8 +9,8 @@ from ..table import UnreadableError, cut_short, numbered
 from . import layout
 from .delimited import Delimited
 
-_COMMENT = re.compile(r"#[^\r\n]*")
-_COUNT = re.compile(r"(?:^|(?<=[\r\n]))[ \t]*(\d+)[ \t]*(?=[\r\n]|\Z)")
+_COMMENT = re.compile(rb"#[^\r\n]*")
+_COUNT = re.compile(rb"([\r\n])[ \t]*(\d++)[ \t]*(?![^\r\n])")  # alone on its line
 _COLORS = ["red", "green", "blue"]
 _PTS_COLUMNS = {4: ["intensity"], 6: _COLORS, 7: ["intensity", *_COLORS]}
 
@@ -18,11 +18,8 @@ _PTS_COLUMNS = {4: ["intensity"], 6: _COLORS, 7: ["intensity", *_COLORS]}
 class Xyz(Delimited):
     kind = "an XYZ file"
 
-    def _tidy_head(self, line: str) -> str:
-        return _COMMENT.sub("", line)
-
-    def _tidy(self, block: str) -> str:
-        return _COMMENT.sub("", block) if "#" in block else block
+    def _tidy(self, block: bytes) -> bytes:
+        return _COMMENT.sub(b"", block) if b"#" in block else block
 
     def _names(self, found: layout.Layout) -> Sequence[str] | None:
         if found.width == 1:
@@ -42,13 +39,11 @@ class Pts(Xyz):
     kind = "a PTS file"
     _declared = 0
 
-    def _tidy_head(self, line: str) -> str:
-        return _COUNT.sub("", super()._tidy_head(line))
-
-    def _tidy(self, block: str) -> str:
-        rest = _COUNT.split(super()._tidy(block).removeprefix("\ufeff"))
-        self._declared += sum(map(int, rest[1::2]))
-        return "".join(rest[::2])
+    def _tidy(self, block: bytes) -> bytes:
+        parts = _COUNT.split(b"\n" + super()._tidy(block))
+        self._declared += sum(map(int, parts[2::3]))
+        del parts[2::3]
+        return b"".join(parts)[1:]
 
     def _made_up_names(self) -> list[str]:
         names = super()._made_up_names()

@@ -1,7 +1,9 @@
 """CSV, TSV and the like. Every cell arrives as text, as it was typed."""
 
+import codecs
 import contextlib
 import gzip
+import io
 import itertools
 import shutil
 import sys
@@ -10,7 +12,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +22,11 @@ from ...messages import counted, remark
 from ...options import STANDARD_INPUT
 from ..table import RowBlock, Table, UnreadableError, numbered
 from . import decimals, layout, totals
-from .splitting import SPACES, Splitter, lines_of
+from .splitting import SPACES, Splitter, line_of
 
 _HEAD_LINES, _HEAD_SIZE, _LONGEST_HEAD = 200, 2**17, 2**14  # the first two leave out comments
-_SAMPLE_SIZE, _LARGEST_BLOCK = 2**17, 2**23  # characters
+_SAMPLE_SIZE, _LARGEST_BLOCK = 2**17, 2**23  # bytes
+_NOT_TEXT = {b"PK\3\4": "a workbook or a zip archive", b"PAR1": "Parquet", b"\x1f\x8b\x08": "gzip"}
 _DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces between cells"}
 
 
@@ -66,29 +69,33 @@ class Delimited(Table):
         return Path(folder, "table.csv")
 
     @contextlib.contextmanager
-    def _text(self) -> Iterator[TextIO]:
-        opener = gzip.open if self._file.suffix.lower() == ".gz" else open
-        with opener(
-            self._file, "rt", encoding=self.dialect.encoding or "utf-8-sig", newline=""
-        ) as f:
-            yield f
+    def _text(self) -> Iterator[io.BufferedReader]:
+        """The file as UTF-8, after any byte-order mark."""
+        opener: Any = gzip.open if self._file.suffix.lower() == ".gz" else open
+        with opener(self._file, "rb") as raw:
+            file = raw
+            if encoding := self.dialect.encoding:
+                file = pa.transcoding_input_stream(pa.input_stream(raw), encoding, "utf-8")
+            file = io.BufferedReader(file)
+            if file.peek().startswith(codecs.BOM_UTF8):
+                file.read(len(codecs.BOM_UTF8))
+            yield file
 
-    def _head(self, file: TextIO) -> list[str]:
-        lines = lines_of(file)
+    def _head(self, file: io.BufferedReader) -> list[str]:
+        for mark, kind in _NOT_TEXT.items():
+            if file.peek().startswith(mark):
+                raise UnreadableError(f"is {kind}, not text; pass a file with the right ending")
+        lines = iter(lambda: line_of(file), b"")
         head = ["\n" for _ in itertools.islice(lines, self.dialect.skip or 0)]
         count = size = 0
         for line in itertools.islice(lines, _LONGEST_HEAD):
-            head.append(self._tidy_head(line.removeprefix("\ufeff")))
-            count, size = count + (line[0] not in "#\r\n"), size + len(line)
+            head.append(self._tidy(line).decode())
+            count, size = count + (line[0] not in b"#\r\n"), size + len(line)
             if count >= _HEAD_LINES or (size > _HEAD_SIZE and count > 3):
                 break
         return head
 
-    def _tidy_head(self, line: str) -> str:
-        """A line as `layout` should see it."""
-        return line
-
-    def _tidy(self, block: str) -> str:
+    def _tidy(self, block: bytes) -> bytes:
         """Lines without what is neither a row nor a fault."""
         return block
 
@@ -128,8 +135,8 @@ class Delimited(Table):
     def _splitter(self) -> Iterator[Splitter]:
         found = self._layout
         with self._text() as file:
-            for line in itertools.islice(lines_of(file), self._top):
-                self._tidy(line)
+            for _ in range(self._top):
+                self._tidy(line_of(file))
             yield Splitter(
                 file,
                 found.syntax,

@@ -77,10 +77,12 @@ def find(lines: Sequence[str], dialect: Dialect) -> Layout | None:
 
 
 def _is_padded(lines: Sequence[str], delimiter: str) -> bool:
-    parted = [line for line in lines if delimiter in line]
-    return any(re.search(f'{re.escape(delimiter)} +"[^"]*"', line) for line in parted) or all(
-        line.count(delimiter) == line.count(f"{delimiter} ") for line in parted
-    )
+    """Whether a space follows the delimiter wherever a quote does not."""
+    text, sign = "".join(lines), re.escape(delimiter)
+    if re.search(f'{sign} +"[^"\n]*"', text):
+        return True
+    bare = re.sub('"[^"]*"', '"', text)
+    return f"{delimiter} " in bare and not re.search(f'{sign}[^ "\r\n]', bare)
 
 
 def _rows(lines: Sequence[str], top: int, syntax: Syntax) -> Iterator[_Row]:

@@ -1,4 +1,4 @@
-"""Parting text into cells.
+"""Parting UTF-8 text into cells.
 
 Python's strict reader defines the result, and knows the line of each fault. Arrow's is ten times
 quicker but lets a stray quote swallow rows, so it gets only blocks in which it cannot go wrong.
@@ -6,10 +6,9 @@ quicker but lets a stray quote swallow rows, so it gets only blocks in which it 
 
 import csv
 import io
-import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +21,8 @@ from ..table import UnreadableError
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 _LONGEST_LINE = 2**25
-_ARROW_BLOCK = 2**21
+_ARROW_BLOCK = 2**21  # bytes for each thread
+_LINE_END = re.compile(rb"[\r\n]")
 
 
 @dataclass(frozen=True)
@@ -46,43 +46,52 @@ class Syntax:
         )
 
 
-def lines_of(file: TextIO) -> Iterator[str]:
-    while line := file.readline(_LONGEST_LINE):
-        if len(line) == _LONGEST_LINE:
-            raise UnreadableError(f"has a line of over {_LONGEST_LINE:,} characters")
-        yield line
+def line_of(file: io.BufferedReader) -> bytes:
+    """The next line, or the rest of it. Unlike with `readline`, a lone \\r ends it too."""
+    line = bytearray()
+    while not line.endswith((b"\r", b"\n")) and (ahead := file.peek()):
+        end = _LINE_END.search(ahead)
+        line += file.read(end.end() if end else len(ahead))
+        if len(line) > _LONGEST_LINE:
+            raise UnreadableError(f"has a line of over {_LONGEST_LINE:,} bytes")
+    if line.endswith(b"\r") and file.peek().startswith(b"\n"):
+        line += file.read(1)
+    return bytes(line)
+
+
+def blocks_of(file: io.BufferedReader, size: int) -> Iterator[bytes]:
+    """Whole lines, about `size` bytes at a time."""
+    while block := file.read(size):
+        yield block + line_of(file)
 
 
 @dataclass
 class Splitter:
     """Reads rows of `width` cells from a file, of which `line` lines are already read."""
 
-    file: TextIO
+    file: io.BufferedReader
     syntax: Syntax
     width: int
     line: int
     flag: str
     numeric: Sequence[int] = ()  # columns by which a row is recognised
     has_quoted: bool = False  # so far, in which case it is too late to take quotes for text
-    tidy: Callable[[str], str] = str  # of a block; it must keep the lines' numbers
+    tidy: Callable[[bytes], bytes] = bytes  # of a block; it must keep the lines' numbers
 
     def blocks(self, size: int) -> Iterator[list[pa.Array]]:
-        """The columns of about `size` characters at a time. An empty cell is null."""
-        while block := self.file.read(size):
-            yield self.columns(self.tidy(block + next(lines_of(self.file), "")))
+        """The columns of about `size` bytes at a time. An empty cell is null."""
+        return map(self.columns, map(self.tidy, blocks_of(self.file, size)))
 
-    def columns(self, block: str) -> list[pa.Array]:
-        is_quoted = self.syntax.quotes is not False and '"' in block
+    def columns(self, block: bytes) -> list[pa.Array]:
+        is_quoted = self.syntax.quotes is not False and b'"' in block
         found = self._quickly(block, is_quoted)
         if found is None:
-            return self._carefully(block)
+            return self._carefully(block.decode())
         self.has_quoted |= is_quoted and _has(block, rf'(^|[\r\n{self._escaped}])"')
-        self.line += block.count("\n")
-        if "\r" in block:
-            self.line += block.count("\r") - block.count("\r\n")
+        self.line += _line_count(block)
         return found
 
-    def _quickly(self, block: str, is_quoted: bool) -> list[pa.Array] | None:
+    def _quickly(self, block: bytes, is_quoted: bool) -> list[pa.Array] | None:
         delimiter, is_padded = self.syntax.delimiter, self.syntax.is_padded
         if self.width == 1 or not delimiter.isascii():
             return None
@@ -93,23 +102,8 @@ class Splitter:
             cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}][^{ends}]*)?'
             if is_padded or not _has(block, rf"\A(?:{cell}[{ends}])*{cell}\z"):
                 return None
-        names = list(map(str, range(self.width)))
-        try:
-            table = arrow_csv.read_csv(
-                pa.py_buffer(block.encode()),
-                arrow_csv.ReadOptions(column_names=names, block_size=_ARROW_BLOCK),
-                arrow_csv.ParseOptions(delimiter=delimiter, quote_char='"' if is_quoted else False),
-                arrow_csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types=dict.fromkeys(names, pa.string()),
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        found = [column.combine_chunks() for column in table.columns]
-        return [pc.ascii_ltrim(column, " ") for column in found] if is_padded else found
+        found = _by_arrow(block, self.width, delimiter, is_quoted)
+        return [pc.ascii_ltrim(column, " ") for column in found] if found and is_padded else found
 
     def _carefully(self, block: str) -> list[pa.Array]:
         lines = io.StringIO(block, newline="").readlines()
@@ -137,9 +131,9 @@ class Splitter:
             nonlocal taken
             while True:
                 if taken == len(lines):
-                    lines.extend(itertools.islice(lines_of(self.file), 1))
-                if taken == len(lines):
-                    return
+                    if not (line := line_of(self.file)):
+                        return
+                    lines.append(line.decode())
                 taken += 1
                 yield lines[taken - 1]
 
@@ -181,8 +175,32 @@ class Splitter:
         return rf"\x{{{ord(self.syntax.delimiter):x}}}"
 
 
-def _between_spaces(block: str, width: int) -> list[pa.Array] | None:
-    whole = pa.array([block.replace("\r", "\n")], pa.string())
+def _by_arrow(block: bytes, width: int, delimiter: str, is_quoted: bool) -> list[pa.Array] | None:
+    """None unless the block is UTF-8, with `width` cells on each line."""
+    names, is_shared = list(map(str, range(width))), pa.cpu_count() > 1
+    size = _ARROW_BLOCK if is_shared else len(block) + 1
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(block),
+            arrow_csv.ReadOptions(column_names=names, use_threads=is_shared, block_size=size),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char='"' if is_quoted else False),
+            arrow_csv.ConvertOptions(
+                check_utf8=not block.isascii(),
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [own.chunk(0) if own.num_chunks == 1 else own.combine_chunks() for own in table.columns]
+
+
+def _between_spaces(block: bytes, width: int) -> list[pa.Array] | None:
+    found = None if b"\t" in block else _by_arrow(block, width, " ", is_quoted=False)
+    if found and not any(column.null_count for column in found):  # so the spaces are single
+        return found
+    whole = pa.array([block.replace(b"\r", b"\n").decode()], pa.string())
     lines = pc.ascii_trim_whitespace(pc.split_pattern(whole, "\n").flatten())
     rows = pc.ascii_split_whitespace(lines.filter(pc.not_equal(lines, "")))
     if (pc.list_value_length(rows).to_numpy() != width).any():
@@ -191,5 +209,15 @@ def _between_spaces(block: str, width: int) -> list[pa.Array] | None:
     return [flat.take(np.arange(at, len(flat), width)) for at in range(width)]
 
 
-def _has(block: str, pattern: str) -> bool:
+def _line_count(block: bytes) -> int:
+    codes = np.frombuffer(block, np.uint8)  # several times quicker than `block.count`
+    ends = codes == ord("\n")
+    if b"\r" in block:
+        returns = codes == ord("\r")
+        ends[1:] &= ~returns[:-1]
+        ends |= returns
+    return int(np.count_nonzero(ends))
+
+
+def _has(block: bytes, pattern: str) -> bool:
     return pc.match_substring_regex(pa.scalar(block), pattern).as_py()
