@@ -1,5 +1,6 @@
 """The command line, from start to exit, beside the script that it replaces."""
 
+import functools
 import subprocess
 import sys
 import tempfile
@@ -32,15 +33,16 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def cases(options: Options) -> Iterator[Case]:
-    count = 1_000_000 if options.quick else 2_000_000
+    count = 1_000_000
     size = data.short(count)
     with tempfile.TemporaryDirectory(prefix="nearwood-") as name:
         folder = Path(name)
-        yield Case(
-            "file to file",
-            f"{size} × {size} 3-D CSV rows, k=1",
-            lambda: _file_to_file(folder, count, options),
-        )
+        for rows in (count,) if options.quick else (100, 170_000, count):
+            yield Case(
+                "file to file",
+                f"{rows:,} × {rows:,} 3-D CSV rows, k=1",
+                functools.partial(_file_to_file, folder, rows, options),
+            )
         yield Case("start", "--help", _help)
         if not options.quick and sys.platform != "win32":
             yield Case(
@@ -58,6 +60,7 @@ def _table(path: Path, count: int, seed: int) -> Path:
     import pyarrow as pa
     from pyarrow import csv
 
+    path = path.with_stem(f"{path.stem}-{count}")
     if not path.exists():
         columns = np.random.default_rng(seed).random((3, count))
         csv.write_csv(pa.table(list(columns), names=["x", "y", "z"]), path)
@@ -82,7 +85,7 @@ def _file_to_file(folder: Path, count: int, options: Options) -> Race:
         lambda: _run(*_query(stored, asked, ours, options)),
         {"pandas + SciPy": lambda: _run(*script)},
         check,
-        rounds=1 if options.quick else 2,
+        rounds=1 if options.quick else 3,
     )
 
 

@@ -225,6 +225,15 @@ def test_a_las_header_is_not_believed(cli, points, name, place, form, number):
     assert not Path("out.las").exists()
 
 
+def test_a_layer_larger_than_its_chunk(cli, points):
+    write_las("a.laz", points, point_format=6)
+    content = bytearray(Path("a.laz").read_bytes())
+    [start] = struct.unpack_from("<I", content, 96)
+    struct.pack_into("<I", content, start + 8 + 30 + 4, 2**32 - 1)
+    Path("a.laz").write_bytes(content)
+    assert "more bytes than it has" in cli.refusal("query a.laz -k 1")
+
+
 def test_a_damaged_table_of_chunks(cli, points):
     write_las("a.laz", points)
     content = Path("a.laz").read_bytes()
@@ -257,12 +266,12 @@ def test_workbooks(cli):
 
 
 def test_workbooks_of_hostile_size(cli):
-    for cell in ("XFD1048576", "BZ1048576"):
+    for cell, cause in (("XFD1048576", "far.xlsx"), ("BZ1048576", "stray cell")):
         with xlsxwriter.Workbook("far.xlsx") as book:
             sheet = book.add_worksheet()
             sheet.write("A1", 1)
             sheet.write(cell, 1)
-        assert "stray cell" in cli.refusal("query far.xlsx -k 1")
+        assert cause in cli.refusal("query far.xlsx -k 1")
     with zipfile.ZipFile("tight.xlsx", "w") as archive:
         archive.writestr("xl/worksheets/sheet1.xml", " ")
         archive.infolist()[0].file_size = 2**30 + 2**20

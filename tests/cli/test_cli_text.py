@@ -121,6 +121,31 @@ def test_the_first_file_s_options_settle_only_what_the_queries_leave_open(cli):
         assert found[:, 3].tolist() == [0.25, 0]
 
 
+@pytest.mark.parametrize(
+    ("rows", "mark"),
+    [("1.200;0\n950;0\n", ","), ("1.200;0,0\n950;0\n", ","), ("1,200;0\n950;0\n", ".")],
+)
+def test_the_decimal_mark_settles_thousands(cli, rows, mark):
+    write("t.csv", "x;y\n" + rows)
+    assert "two ways" in cli.refusal("query t.csv -k 1")
+    found = cli.rows(f"query t.csv -k 1 --decimal {mark} --keep x")
+    assert [(row["distance"], row["x"]) for row in found] == [("250", "950"), ("250", "1200")]
+
+
+def test_text_beside_decimal_commas_stays_as_typed(cli):
+    write("t.csv", "x;y;doors\n0,5;0;1,2\n1;0;all\n2;0;none of them\n3;0;some\n")
+    assert cli.rows("query t.csv -k 1 --keep-query doors")[0]["doors"] == "1,2"
+
+
+@pytest.mark.parametrize("count", range(10, 14))
+def test_several_rows_of_totals(cli, monkeypatch, count):
+    monkeypatch.setattr(table, "_PIECE_CELLS", 4 * 12)
+    monkeypatch.setattr(table, "_FEWEST_ROWS", 1)
+    ends = f"Min,1,2\nSum,{count},{2 * count}\nMean,1,2\n"
+    write("t.csv", "name,x,y\n" + "long,1,2\n" * count + ends)
+    assert len(cli.rows("query t.csv -k 1")) == count
+
+
 def test_one_file_s_encoding_does_not_spoil_the_other(cli):
     Path("shops.csv.gz").write_bytes(gzip.compress(CLEAN.encode("cp1252")))
     write("people.csv", "x,y,who\n1.5,2.5,Zoë\n")
@@ -153,6 +178,10 @@ def test_any_quoted_cell_comes_back(cli, pieces, rng, delimiter):
         ("a,48.1,11.5\nb,48.2,11.6\nTotal,48.3,11.7\n", 3),
         ("a,48.1,11.5\nTotal,48.1,11.5\n", 2),
         ("a,1,1\nb,2,2\nc,3,3\n", 3),
+        ("a,1,1\nb,3,3\nTotal,2,2\n", 3),
+        pytest.param("a,1,2\n" * 150 + "Max,1,2\nTotal,151,302\n", 151, id="Max"),
+        ("a,1,1\nb,3,3\nc,5,3\nMean,3,2.33\n", 3),
+        ("a,1,1\nb,3,3\nTotal,2,7\nTotal,6,11\n", 3),
         ("a,1,2\n" * 9 + "b,9,19\n", 10),
         ("a,1,2\n" * 9 + "Yhteensä,9,18\n", 9),
         ("a,1.04,2\nb,2.04,3\nGrand Total,3.1,5\n", 2),
@@ -201,7 +230,8 @@ def test_numbers_as_names(cli):
         ("x,y\n1,oops\n3,4\n5,6\n", "", "'oops'"),
         ("x,y\nlost,lost\n3,4\n5,6\n", "", "'lost'"),
         ("x,y\n1,2\n3,4\nx,y\n5,6\n", "", "row 2 (from 0) has 'x'"),
-        ("x;y\n1,5;1.200\n", "--decimal ,", "'1.200'"),
+        ("x;y\n1,5;1.25\n", "--decimal ,", "'1.25'"),
+        ("x,y,n\n1,2,a\n3,4,b\n4,6,Sum\n5,1,c\n1,1,d\n6,2,Sum\n10,8,Total\n", "", "subtotals"),
         ("x;y\n1,5;1.200\n", "", "'1.200'"),
         ('x,y\n"1,200",3\n950,4\n', "", "'1,200'"),
         ("x,y\n1700000000000000001,0\n1700000000000000100,0\n", "", "cannot hold exactly"),

@@ -63,8 +63,11 @@ def is_mostly_numbers(column: pa.Array) -> bool | None:
     return 2 * pc.match_substring_regex(present, _ROUGH_NUMBER).true_count > len(present)
 
 
-def numbers(column: pa.Array, decimal: str | None = None) -> Array:
-    """A column as float64, with NaN for an empty or NA cell."""
+def numbers(column: pa.Array, decimal: str | None = None, is_sure: bool = False) -> Array:
+    """A column as float64, with NaN for an empty or NA cell.
+
+    If the `decimal` mark `is_sure`, the other one can only mark thousands.
+    """
     if pa.types.is_decimal(column.type):
         column, decimal = column.cast(pa.string()), "."  # the direct cast is not correctly rounded
     if not is_text(column.type):
@@ -77,7 +80,7 @@ def numbers(column: pa.Array, decimal: str | None = None) -> Array:
     floats = _cast(readable)
     if floats is None:
         tidy = pc.replace_substring(without_missing(column), "−", "-")
-        readable = _with_point(_ungrouped(tidy, decimal), decimal)
+        readable = _with_point(_ungrouped(tidy, decimal, is_sure), decimal)
         floats = _cast(readable)
     if floats is None:
         row = _first_failure(readable)
@@ -87,6 +90,13 @@ def numbers(column: pa.Array, decimal: str | None = None) -> Array:
         if "e" not in written.lower() and Decimal(written) != Decimal(floats[row]):
             raise BadCellError(row, column[row].as_py(), _INEXACT)
     return floats
+
+
+def respelled(column: pa.Array, decimal: str | None, is_sure: bool) -> pa.Array:
+    """Numbers in text with a decimal point and no thousands marks. Other cells stay."""
+    bare = _ungrouped(pc.utf8_trim_whitespace(column), decimal, is_sure)
+    is_number = pc.match_substring_regex(bare, rf"^[-+−]?\d*[{decimal}]?\d+([eE][-+]?\d+)?$")
+    return pc.if_else(is_number, _with_point(bare, decimal), column)
 
 
 def labels(column: pa.Array) -> tuple[Array, Array]:
@@ -139,11 +149,11 @@ def _with_point(column: pa.Array, decimal: str | None) -> pa.Array:
     return pc.replace_substring(pc.replace_substring(column, ".", "?"), ",", ".")
 
 
-def _ungrouped(column: pa.Array, decimal: str | None) -> pa.Array:
+def _ungrouped(column: pa.Array, decimal: str | None, is_sure: bool) -> pa.Array:
     """Without thousands marks. 1,234 alone may be a fraction, so it needs the proof of 1,234.5."""
     mark, other = (",", ".") if decimal == "," else (".", ",")
     proof = rf"\d[{other}]\d{{3}}[.,]\d"
-    is_proven = pc.any(pc.match_substring_regex(column, proof)).as_py()
+    is_proven = is_sure or pc.any(pc.match_substring_regex(column, proof)).as_py()
     marks = rf"['’\pZ{other if is_proven else ''}]"
     grouped = rf"^[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{mark}]\d*)?$"
     bare = pc.replace_substring_regex(column, marks, "")

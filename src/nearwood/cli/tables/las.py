@@ -17,6 +17,8 @@ RECORD = -1  # the position of a column that has each point's bytes, as the file
 
 _VLR_BYTES, _EVLR_BYTES = 54, 60
 _POINTWISE = 1  # the compressor of the first LAZ files, which have no chunks
+_LAYERED = 3  # that of LAS 1.4, whose chunks list the size of each layer
+_LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # by the kind of item; extra bytes have one each
 _MOST_POINTS_A_BYTE = 1000  # in LAZ; copies of one point reach about 200
 _LARGEST_CHUNK = 2**20  # of points, that several threads may each hold
 _VARIABLE_CHUNKS = 2**32 - 1
@@ -115,6 +117,20 @@ class Las(Table):
             raise UnreadableError("is damaged: its chunks are larger than the file")
         if points < header.point_count:
             raise cut_short(points, header.point_count)
+        if compressor == _LAYERED:
+            self._check_layers(settings, [length for _, length in chunks])
+
+    def _check_layers(self, settings: bytes, lengths: list[int]) -> None:
+        """A chunk begins with a whole point, its number of points, and the layers' sizes."""
+        items = struct.iter_unpack("<HH2x", settings[34:])
+        count = sum(_LAYERS.get(kind, size) for kind, size in items)
+        place = self.las_header.offset_to_point_data + 8
+        with self.path.open("rb") as file:
+            for length in filter(None, lengths):
+                file.seek(place + self.las_header.point_format.size + 4)
+                if sum(struct.unpack(f"<{count}I", file.read(4 * count))) > length:
+                    raise UnreadableError("is damaged: a chunk lists more bytes than it has")
+                place += length
 
     def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
         declared, count, names = self.las_header.point_count, 0, self.schema.names

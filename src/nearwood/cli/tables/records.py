@@ -66,7 +66,7 @@ class Records(Table):
             raise cut_short(count, self.expected_rows)
 
     def _cells(self, lines: list[bytes], width: int, start: int) -> list[pa.Array]:
-        nothing_more = io.BufferedReader(io.BytesIO())
+        nothing_more: io.BufferedReader = io.BufferedReader(io.BytesIO())
         splitter = Splitter(nothing_more, Syntax(SPACES, quotes=False), width, 0, self.flag)
         with contextlib.suppress(UnreadableError):
             found = splitter.columns(b"\n".join(lines))

@@ -128,7 +128,7 @@ class Table(abc.ABC):
         if not (cells.is_number(kind) or cells.is_text(kind) or pa.types.is_boolean(kind)):
             raise ValueError(f'{self.name}: column "{name}" holds {kind}, not numbers')
         with self._naming_cell(at, start):
-            return cells.numbers(column, self._decimal(at))
+            return cells.numbers(column, self._decimal(at), self._is_mark_sure)
 
     def system_of(self, positions: Sequence[int]) -> System | None:
         """The coordinate system that the file declares for these columns."""
@@ -206,15 +206,17 @@ class Table(abc.ABC):
             ) from None
 
     def _advice(self, cell: str, row: int) -> str:
-        if mark := next((mark for mark in ",." if mark in cell and cells.is_like_number(cell)), ""):
-            return (
-                f"is not plainly a number; if {mark} is its decimal mark, pass "
-                f"{self.flag}decimal {mark} or else write it with digits and that mark alone"
-            )
+        if {*cell} & {*",."} and cells.is_like_number(cell) and not self.dialect.decimal:
+            option = f"{self.flag}decimal"
+            return f"can be read in two ways; name the decimal mark with {option} , or {option} ."
         return "is not a number; correct it, or leave it empty"
 
     def _decimal(self, at: int) -> str | None:
         return self.dialect.decimal
+
+    @property
+    def _is_mark_sure(self) -> bool:
+        return self.dialect.decimal is not None
 
     def _numeric(self) -> list[int]:
         return [at for at in self.own if cells.is_number(self.schema.types[at])]

@@ -40,6 +40,11 @@ class Workbook(Delimited):
         self.dialect = replace(self.dialect, delimiter=",", quotes=True, encoding="utf-8")
         return copy
 
+    @property
+    def _is_mark_sure(self) -> bool:
+        """A cell that is stored as a number has a point, whatever those of text have."""
+        return self.dialect.decimal == "."
+
     def _unpacked_size(self) -> int:
         if not zipfile.is_zipfile(self.path):
             return self.path.stat().st_size

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from ... import cells
 
 _EITHER = r"^\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*$"
+_PADDED = r"^\s*[-+−]?[1-9]\d{0,2}\.\d\d0\s*$"
 _WHOLE = r"^\s*[-+−]?\d+\s*$"
 _WITH_COMMA = r"^\s*[-+−]?(\d*|\d{1,3}([.'’\pZ]\d{3})+),\d+([eE][-+]?\d+)?\s*$"
 _WITH_POINT = r"^\s*[-+−]?(\d*|\d{1,3}([,'’\pZ]\d{3})+)\.\d+([eE][-+]?\d+)?\s*$"
@@ -15,21 +16,18 @@ _WITH_POINT = r"^\s*[-+−]?(\d*|\d{1,3}([,'’\pZ]\d{3})+)\.\d+([eE][-+]?\d+)?\
 
 def marks(sample: Sequence[pa.Array], has_semicolons: bool, is_hinted: bool) -> list[str | None]:
     """Each column's own mark, where its cells prove one."""
-    if not any(pc.match_substring(column, ",").true_count for column in sample):
+    if not has_semicolons and not any(pc.match_substring(own, ",").true_count for own in sample):
         return ["."] * len(sample)
     found = [_proven(column) for column in sample]
     if (has_semicolons or is_hinted) and "." not in found:
         # Semicolons go with decimal commas, unless whole numbers suggest that they mark thousands.
         for at, column in enumerate(sample):
-            if _count(column, _WITH_COMMA) and (is_hinted or not _count(column, _WHOLE)):
+            has_wholes = _count(column, _WHOLE)
+            has_commas = _count(column, _WITH_COMMA) and (is_hinted or not has_wholes)
+            # A program that writes 1.200 for a fraction does not write 950 beside it.
+            if has_commas or (has_semicolons and has_wholes and _count(column, _PADDED)):
                 found[at] = "," if cells.is_mostly_numbers(column) else None
     return found
-
-
-def with_points(column: pa.Array) -> pa.Array:
-    """Numbers that have a decimal comma, written as everywhere else. Other cells stay."""
-    plain = pc.replace_substring(pc.replace_substring_regex(column, r"[.'’\pZ]", ""), ",", ".")
-    return pc.if_else(pc.match_substring_regex(column, _WITH_COMMA), plain, column)
 
 
 def _proven(column: pa.Array) -> str | None:

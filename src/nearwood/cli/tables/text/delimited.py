@@ -158,45 +158,61 @@ class Delimited(Table):
 
     def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[RowBlock]:
         sources, start = self.sources(coordinates), 0
+        # Numbers that are passed on get the marks that the output has.
         has_commas = any(self._decimal(at) == "," for at in sources)
+        respelled = {at for at, mark in enumerate(self._marks) if has_commas and mark == ","}
+        respelled |= {at for at in sources if self._decimal(at) == "," or self.dialect.decimal}
         for batch, is_last in self._with_ends(sources):
-            if is_last and (row := self._totals(batch, coordinates, start)) is not None:
+            with self._reporting():
+                row = self._totals(batch, coordinates, start) if is_last else None
+            if row is not None:
                 if not self._has_told_of_totals:
                     remark(f"{self.name}: left out row {start + row} (from 0), which holds totals")
                 self._has_told_of_totals, batch = True, [column[:row] for column in batch]
             if len(batch[0]):
                 block = self.block(dict(enumerate(batch)), coordinates, extras, start)
                 for place, at in enumerate(extras):
-                    if has_commas and at < len(self.own) and self._decimal(at) == ",":
-                        block.extras[place] = decimals.with_points(batch[at])
+                    if at in respelled:
+                        mark = self._decimal(at)
+                        block.extras[place] = cells.respelled(batch[at], mark, self._is_mark_sure)
                 yield block
             start += len(batch[0])
 
     def _with_ends(self, sources: list[int]) -> Iterator[tuple[list[pa.Array], bool]]:
-        """Each batch, and whether no coordinates come next."""
-        batches = itertools.chain(self._read(self.own, self._piece_rows(sources)), [[]])
-        for batch, following in itertools.pairwise(batches):
-            yield batch, not following or not any(len(following[at].drop_null()) for at in sources)
+        """Each batch, and whether no coordinates come next. Rows of totals stay together."""
+        batches = self._read(self.own, self._piece_rows(sources))
+        batch = next(batches, None)
+        if batch is None:
+            return
+        for following in batches:
+            if len(following[0]) <= totals.MOST_ROWS < len(batch[0]):
+                batch = list(map(pa.concat_arrays, zip(batch, following, strict=True)))
+                continue
+            yield batch, all(following[at].null_count == len(following[at]) for at in sources)
+            batch = following
+        yield batch, True
 
     def _totals(self, batch: list[pa.Array], coordinates: Sequence[int], start: int) -> int | None:
-        """The batch's row of totals, if it ends with one."""
+        """The batch's first row of totals, if it ends with any."""
         plain = [at for at in coordinates if at < len(self.own)]
         is_filled = [batch[at].is_valid().to_numpy(zero_copy_only=False) for at in plain]
         if not plain or not (filled := np.flatnonzero(np.any(is_filled, axis=0))).size:
             return None
-        row = int(filled[-1])
-        labels = {at for at in self.own if totals.is_label(batch[at][row].as_py())}
-        plain = [at for at in plain if at not in labels]
-        if not plain:
+        suspects = totals.suspects(batch, filled[-totals.MOST_ROWS :].tolist())
+        rows, labels = list(suspects), list(suspects.values())
+        if not (plain := [at for at in plain if not any(at in own for own in labels)]):
             return None
         # A bad cell is reported in its turn, after any that come before it.
         with contextlib.suppress(ValueError):
-            low = max(row - _HEAD_LINES, 0)
-            end = self.block({at: batch[at][low : row + 1] for at in plain}, plain, (), 0).points
-            if labels or totals.stands_out(end[-1], end[:-1]):
+            low = max(rows[0] - _HEAD_LINES, 0)
+            end = self.block(
+                {at: batch[at][low : rows[-1] + 1] for at in plain}, plain, (), 0
+            ).points
+            if labels[0] or totals.stands_out(end[-1], end[:-1]):
                 pieces = Table.pieces(self, plain)
-                above = (own.points[: max(start + row - own.start, 0)] for own in pieces)
-                return row if totals.sums_up(end[-1], above, bool(labels)) else None
+                above = (own.points[: max(start + rows[0] - own.start, 0)] for own in pieces)
+                first = totals.first_of(end[np.subtract(rows, low)], labels, above)
+                return None if first is None else rows[first]
         return None
 
     def _decimal(self, at: int) -> str | None:
