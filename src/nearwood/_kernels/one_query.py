@@ -13,8 +13,9 @@ from .collect.candidates import candidates_in, room_for_candidates
 from .collect.nearest import Nearest
 from .collect.nearest_k import NearestK
 from .collect.within import ENTRY, Output, Within, write_matches
-from .compiler.addresses import read_only_table, table, unpacked
+from .compiler.addresses import unpacked
 from .compiler.jit import inline, kernel
+from .compiler.raw import borrow, floats_at, give_back, read_only_table, table
 from .embedding import Embedding, embed
 from .layout import BLOCK, LANES, Tree
 from .lists import sort_rows
@@ -26,11 +27,14 @@ from .simd import maximum, minimum, splat, stack_array, store
 
 NEAREST, COUNT, LIST, SORTED_LIST = range(4)  # jobs
 # Refusals:
-WRONG_LENGTH, NOT_FINITE, TOO_LARGE, ROUNDED, NOT_EMBEDDED, BAD_K, BAD_RADIUS = range(-7, 0)
+WRONG_LENGTH, NOT_FINITE, TOO_LARGE, ROUNDED, NOT_EMBEDDED = range(-5, 0)
+BAD_K, BAD_RADIUS, NO_MEMORY = range(-8, -5)
+
+_ON_THE_STACK = 4096  # floats
 
 _FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
 # What `answer` takes after the pointer:
-ARGUMENTS = types.int64, _FLOATS, types.int64, types.float64, _FLOATS, _FLOATS, _INTEGERS
+ARGUMENTS = types.int64, _FLOATS, types.int64, types.float64, _FLOATS, _INTEGERS
 
 _search, _write_matches = search.dispatcher, write_matches.dispatcher
 
@@ -45,7 +49,36 @@ class Held(NamedTuple):
 
 @kernel
 def answer(
-    pointer: Any,
+    pointer: Any, job: int, x: Array, k: int, radius: float, distances: Array, indices: Array
+) -> int:
+    """Returns the number of matches, or a refusal. A list is written only if it fits."""
+    held = unpacked(pointer)
+    refusal = _refusal(held, x, k, radius)
+    if refusal:
+        return refusal
+    size = 3 * (len(indices) + BLOCK) if job >= LIST else 0
+    if k > 1:
+        words, floats = room_for_candidates(1, _kept(held.tree, k))
+        size = floats + words // 2
+    size += (LANES + 1) * len(held.tree.points.coords)
+    stack = stack_array(_ON_THE_STACK, np.float64)
+    address = borrow(stack, size + 8)
+    if not address:
+        return NO_MEMORY
+    memory = floats_at(int64(address) + 63 & -64, size)
+    found = _answer(held, job, x, k, radius, memory, distances, indices)
+    give_back(stack, address)
+    return found
+
+
+@inline
+def _kept(tree: Tree, k: int) -> int:
+    return maximum(minimum(k, tree.size), 1)
+
+
+@inline
+def _answer(
+    held: Held,
     job: int,
     x: Array,
     k: int,
@@ -54,19 +87,8 @@ def answer(
     distances: Array,
     indices: Array,
 ) -> int:
-    """With no `memory`, return how much it needs. With enough, answer, and return the matches.
-
-    A list is written only if it fits. Bad arguments return a negative number.
-    """
-    held, capacity = unpacked(pointer), len(indices)
-    tree, metric, axes = held.tree, held.metric, len(held.tree.points.coords)
-    kept = maximum(minimum(k, tree.size), 1)
-    words, floats = room_for_candidates(1, kept)
-    if not len(memory):
-        needed = 5 * (capacity + BLOCK) if job != NEAREST else (k > 1) * (floats + words // 2)
-        return _refusal(held, x, k, radius) or (LANES + 1) * axes + needed + 8
-
-    memory = memory[-int64(memory.ctypes.data) % 64 // 8 :]
+    tree, metric, capacity = held.tree, held.metric, len(indices)
+    axes = len(tree.points.coords)
     lanes, memory = memory[: LANES * axes], memory[LANES * axes :]
     point, memory = memory[len(memory) - axes :], memory[: len(memory) - axes]
     for at in range(0, len(lanes), LANES):  # idle ones are measured too, slowly if subnormal
@@ -85,8 +107,9 @@ def answer(
             one = Nearest(*rows, stack_array(LANES, np.float64), integers)
             _search(tree, metric, held.condition, one, *rest)
         else:
+            words, floats = room_for_candidates(1, _kept(tree, k))
             words_room = memory[floats : floats + words // 2].view(np.int32)
-            several = NearestK(*rows, candidates_in(words_room, memory, 1, kept))
+            several = NearestK(*rows, candidates_in(words_room, memory, 1, _kept(tree, k)))
             _search(tree, metric, held.condition, several, *rest)
         return k
 

@@ -41,6 +41,7 @@ _PROBLEMS = {
     one_query.ROUNDED: "x has an integer that float64 would round; subtract an offset",
     one_query.NOT_EMBEDDED: "x is no point for the tree's metric: it has a latitude beyond a pole, "
     "is a zero vector under the cosine, or is too large once it is scaled",
+    one_query.NO_MEMORY: "there is not enough memory for the search; lower k or r",
     one_query.BAD_K: "k must be at least 1",
     one_query.BAD_RADIUS: "r and max_distance must not be negative or NaN",
 }
@@ -146,21 +147,13 @@ def _constant(*_: Any) -> None:
     raise errors.NumbaTypeError("pass a NumbaView to the function as an argument, not as a global")
 
 
-@register_jitable
-def ask(
-    cells: Array, job: int, x: Array, k: int, r: float, distances: Array, indices: Array
-) -> int:
-    question = np.int64(job), x, np.int64(k), np.float64(r)
-    size = call_at(cells[_ANSWER], cells[_HELD], (*question, x[:0], distances, indices))
-    if size < 0:
-        refuse(cells, size)
-    found = call_at(cells[_ANSWER], cells[_HELD], (*question, np.empty(size), distances, indices))
-    if found < 0:
-        refuse(cells, found)
-    return found
+@register_jitable(_nrt=False)
+def ask(cells: Array, *question: Any) -> int:
+    """Call `one_query.answer`, with exactly the types of `one_query.ARGUMENTS`."""
+    return call_at(cells[_ANSWER], cells[_HELD], question)
 
 
-@register_jitable
+@register_jitable(_nrt=True)
 def refuse(cells: Array, refusal: int) -> None:
     if np.int64(_thread_id()) & 2**63 - 1 != cells[_CALLER]:
         cells[_REFUSAL] = refusal

@@ -10,14 +10,19 @@ from numba.extending import (
     overload,
     overload_attribute,
     overload_method,
+    register_jitable,
 )
 
 from .._base.types import Array
-from .._kernels.one_query import COUNT, LIST, NEAREST, ROUNDED, SORTED_LIST
+from .._kernels.compiler.jit import by_type
+from .._kernels.compiler.raw import borrow, floats_at, give_back
+from .._kernels.one_query import COUNT, LIST, NEAREST, NO_MEMORY, ROUNDED, SORTED_LIST
 from .._kernels.simd import stack_array
 from ..results import Neighbors
 from .link import DIMENSIONS, SIZE, ViewType, ask, refuse
 
+_UNCOUNTED = {"_nrt": False}  # counting references would take a third of a search's time
+_USUAL_DIMENSIONS = 64
 _USUAL_MATCHES = 1024  # a query with more is searched twice
 
 
@@ -31,11 +36,11 @@ def _dimensions(view: Any) -> Any:
     return lambda view: view._cells[DIMENSIONS]
 
 
-@overload_method(ViewType, "nearest")
+@overload_method(ViewType, "nearest", jit_options=_UNCOUNTED)
 def _nearest(view: Any, x: Any, max_distance: Any = math.inf) -> Any:
     def nearest(view: Any, x: Any, max_distance: Any = math.inf) -> Any:
         distances, indices = stack_array(1, np.float64), stack_array(1, np.int64)
-        ask(view._cells, NEAREST, _point(view._cells, x), 1, max_distance, distances, indices)
+        _ask(view._cells, NEAREST, x, 1, max_distance, distances, indices)
         return Neighbors(distances[0], indices[0])
 
     return nearest
@@ -49,7 +54,7 @@ def _query(view: Any, x: Any, k: Any = 1, max_distance: Any = math.inf) -> Any:
     def query(view: Any, x: Any, k: Any = 1, max_distance: Any = math.inf) -> Any:
         size = max(int(k), 0)
         distances, indices = np.empty(size), np.empty(size, np.int64)
-        ask(view._cells, NEAREST, _point(view._cells, x), size, max_distance, distances, indices)
+        _ask(view._cells, NEAREST, x, size, max_distance, distances, indices)
         return Neighbors(distances, indices)
 
     return query
@@ -58,12 +63,12 @@ def _query(view: Any, x: Any, k: Any = 1, max_distance: Any = math.inf) -> Any:
 @overload_method(ViewType, "query_radius")
 def _query_radius(view: Any, x: Any, r: Any, sort: Any = False) -> Any:
     def query_radius(view: Any, x: Any, r: Any, sort: Any = False) -> Any:
-        job, point = SORTED_LIST if sort else LIST, _point(view._cells, x)
+        job = SORTED_LIST if sort else LIST
         first = stack_array(_USUAL_MATCHES, np.float64), stack_array(_USUAL_MATCHES, np.int64)
-        count = ask(view._cells, job, point, 1, r, first[0], first[1])
+        count = _ask(view._cells, job, x, 1, r, first[0], first[1])
         distances, indices = np.empty(count), np.empty(count, np.int64)
         if count > _USUAL_MATCHES:
-            ask(view._cells, job, point, 1, r, distances, indices)
+            _ask(view._cells, job, x, 1, r, distances, indices)
         else:
             for at in range(count):
                 distances[at], indices[at] = first[0][at], first[1][at]
@@ -72,58 +77,63 @@ def _query_radius(view: Any, x: Any, r: Any, sort: Any = False) -> Any:
     return query_radius
 
 
-@overload_method(ViewType, "count_radius")
+@overload_method(ViewType, "count_radius", jit_options=_UNCOUNTED)
 def _count_radius(view: Any, x: Any, r: Any) -> Any:
     def count_radius(view: Any, x: Any, r: Any) -> Any:
         unused = stack_array(1, np.float64), stack_array(1, np.int64)
-        return ask(view._cells, COUNT, _point(view._cells, x), 1, r, unused[0], unused[1])
+        return _ask(view._cells, COUNT, x, 1, r, unused[0], unused[1])
 
     return count_radius
 
 
-def _point(cells: Array, x: Any) -> Array:
-    """`x` as contiguous float64."""
+@register_jitable(**_UNCOUNTED)
+def _ask(cells: Array, job: int, x: Any, k: int, r: float, distances: Array, indices: Array) -> int:
+    stack = stack_array(_USUAL_DIMENSIONS, np.float64)
+    address = borrow(stack, len(x))
+    point = floats_at(address, len(x))
+    found = _copy(x, point) if address else NO_MEMORY
+    if not found:
+        found = ask(cells, np.int64(job), point, np.int64(k), np.float64(r), distances, indices)
+    give_back(stack, address)
+    if found < 0:
+        refuse(cells, found)
+    return found
+
+
+def _copy(x: Any, point: Array) -> int:
+    """Copy `x` into float64. Returns a refusal, or 0."""
     raise NotImplementedError
 
 
-@overload(_point, strict=False)
-def _choose_point(cells: Any, x: Any) -> Any:
+@overload(_copy, strict=False, jit_options=_UNCOUNTED)
+def _choose_copy(x: Any, point: Array) -> Any:
     is_flat = isinstance(x, types.Sequence) or getattr(x, "ndim", 0) == 1
     kinds = tuple(x) if isinstance(x, types.BaseTuple) else (x.dtype,) if is_flat else (None,)
     if not all(isinstance(kind, types.Integer | types.Float | types.Boolean) for kind in kinds):
         raise errors.TypingError(f"x must be one point: an array or a tuple of numbers, not {x}")
-    if isinstance(x, types.Array) and (x.dtype, x.layout) == (types.float64, "C"):
-        return lambda cells, x: x
 
-    def of_one_type(cells: Array, x: Any) -> Array:
-        point = np.empty(len(x))
+    def of_one_type(x: Any, point: Array) -> int:
+        is_exact = True
         for axis in range(len(x)):
-            point[axis] = _exactly(cells, x[axis])
-        return point
+            point[axis] = x[axis]
+            is_exact &= _is_exact(x[axis])
+        return 0 if is_exact else ROUNDED
 
-    def of_mixed_types(cells: Array, x: Any) -> Array:
-        point, axis = np.empty(len(x)), 0
+    def of_mixed_types(x: Any, point: Array) -> int:
+        is_exact, axis = True, 0
         for number in literal_unroll(x):
-            point[axis] = _exactly(cells, number)
-            axis += 1  # noqa: SIM113 (Numba unrolls only this form of loop)
-        return point
+            point[axis] = number
+            is_exact, axis = is_exact & _is_exact(number), axis + 1
+        return 0 if is_exact else ROUNDED
 
     return of_mixed_types if isinstance(x, types.Tuple | types.NamedTuple) else of_one_type
 
 
-def _exactly(cells: Array, number: Any) -> float:
-    raise NotImplementedError
-
-
-@overload(_exactly, strict=False)
-def _choose_exactly(cells: Any, number: Any) -> Any:
+@by_type
+def _is_exact(number: Any) -> Any:
+    """Whether float64 holds it."""
     if not isinstance(number, types.Integer):
-        return lambda cells, number: np.float64(number)
-    whole, beyond = types.unliteral(number), float(types.unliteral(number).maxval + 1)
-
-    def of_integer(cells: Array, number: Any) -> float:
-        if np.float64(number) >= beyond or whole(np.float64(number)) != number:
-            refuse(cells, ROUNDED)
-        return np.float64(number)
-
-    return of_integer
+        return lambda number: True
+    whole = types.unliteral(number)
+    beyond = float(whole.maxval + 1)
+    return lambda number: np.float64(number) < beyond and whole(np.float64(number)) == number

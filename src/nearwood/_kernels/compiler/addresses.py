@@ -58,29 +58,6 @@ def call_at(_: Any, address: Any, pointer: Any, others: Any) -> Any:
     return types.int64(types.int64, types.int64, others), emit
 
 
-def _reshaper(is_read_only: bool) -> Any:
-    @intrinsic
-    def reshape(_: Any, flat: Any, rows: Any, columns: Any) -> Any:
-        """The start of a flat array as a table. Numba's `reshape` calls out to C to check it."""
-        kind = flat.copy(ndim=2, readonly=is_read_only)
-
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            source = context.make_array(flat)(context, builder, values[0])
-            result, size = context.make_array(kind)(context, builder), source.itemsize
-            shape, strides = list(values[1:]), [builder.mul(values[2], size), size]
-            context.populate_array(
-                result, data=source.data, shape=shape, strides=strides, itemsize=size, meminfo=None
-            )
-            return result._getvalue()
-
-        return kind(flat, types.intp, types.intp), emit
-
-    return reshape
-
-
-table, read_only_table = _reshaper(False), _reshaper(True)
-
-
 @intrinsic
 def _store(_: Any, value: Any, room: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:

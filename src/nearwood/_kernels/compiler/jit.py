@@ -18,7 +18,7 @@ from . import interrupts, notice
 from .cache import KernelCache
 from .forms import Form, NotCompiledError
 from .interpreter import estimate_seconds, interpreted
-from .pipeline import Pipeline
+from .pipeline import Pipeline, without_garbage_collection
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,7 +55,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, as_python)
     dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
     dispatcher._cache = KernelCache(function)
-    dispatcher.compile = interrupts.held_back()(notice.if_slow()(dispatcher.compile))
+    for around in (without_garbage_collection, notice.if_slow, interrupts.held_back):
+        dispatcher.compile = around()(dispatcher.compile)
     waiting: dict[Hashable, Form] = {}
 
     def choose(*arguments: Any) -> Callable[..., Any]:

@@ -1,40 +1,21 @@
-"""Two changes to Numba's compiler, for nearwood's kernels only.
+"""How nearwood's kernels go through Numba's compiler. No other code is affected.
 
-1. Indices are taken as unsigned, so no array access pays for Python's negative indexing.
-2. LLVM optimises each whole kernel once, without unrolling or vectorising. Numba would optimise
-   and emit every helper on its own and again in each caller, which doubles the time to compile.
+LLVM optimises each whole kernel once, without unrolling or vectorising. Numba would optimise and
+emit every helper on its own and again in each caller, which doubles the time to compile.
 """
 
+import contextlib
 import copy
+import gc
+from collections.abc import Iterator
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba import types
-from numba.core import codegen, compiler, lowering, typed_passes
+from numba.core import codegen, compiler, typed_passes
 from numba.core.compiler_machinery import register_pass
 
 from . import interrupts
-
-
-def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.BaseTuple):
-        return types.BaseTuple.from_types([_unsigned(part) for part in index])
-    return types.uintp if isinstance(index, types.Integer) else index
-
-
-def _without_wraparound(signature: Any) -> Any:
-    container, index, *rest = signature.args
-    if not isinstance(container, types.Array):
-        return signature
-    return signature.replace(args=(container, _unsigned(index), *rest))
-
-
-class _Lower(lowering.Lower):
-    def lower_getitem(self, result: Any, expr: Any, value: Any, index: Any, signature: Any) -> Any:
-        return super().lower_getitem(result, expr, value, index, _without_wraparound(signature))
-
-    def lower_setitem(self, target: Any, index: Any, value: Any, signature: Any) -> Any:
-        return super().lower_setitem(target, index, value, _without_wraparound(signature))
+from .lowering import Lower
 
 
 class _KernelLibrary(codegen.JITCodeLibrary):
@@ -71,7 +52,7 @@ class _HelperLibrary(_KernelLibrary):
 @register_pass(mutates_CFG=True, analysis_only=False)
 class _Lowering(typed_passes.NativeLowering):
     _name = "nearwood_lowering"
-    lowering_class = _Lower
+    lowering_class = Lower
 
     def run_pass(self, state: Any) -> Any:
         kind = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
@@ -91,3 +72,15 @@ class Pipeline(compiler.CompilerBase):
         ]
         manager.finalize()
         return [manager]
+
+
+@contextlib.contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """A compilation keeps millions of objects, and Python would go through them again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

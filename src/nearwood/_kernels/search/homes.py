@@ -30,7 +30,8 @@ def descend(planes: Array, queries: Array, lanes: int, reached: Array, small: in
     A subtree is small if it has at most `small` nodes; 0 goes on to the leaves.
     """
     at, end = 0, len(planes)
-    while planes[at].right and end - at > small:  # neighbours share the top of their path
+    # Neighbours share the top of their path.
+    while lanes & (lanes - 1) and planes[at].right and end - at > small:
         right = lanes & bits(load(queries, (planes[at].axis, 0), LANES) >= planes[at].cut)
         if 0 < right < lanes:
             break
