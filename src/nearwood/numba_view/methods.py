@@ -89,8 +89,8 @@ def _count_radius(view: Any, x: Any, r: Any) -> Any:
 @register_jitable(**_UNCOUNTED)
 def _ask(cells: Array, job: int, x: Any, k: int, r: float, distances: Array, indices: Array) -> int:
     stack = stack_array(_USUAL_DIMENSIONS, np.float64)
-    address = borrow(stack, len(x))
-    point = floats_at(address, len(x))
+    address = borrow(stack, _length(x))
+    point = floats_at(address, _length(x))
     found = _copy(x, point) if address else NO_MEMORY
     if not found:
         found = ask(cells, np.int64(job), point, np.int64(k), np.float64(r), distances, indices)
@@ -106,27 +106,40 @@ def _copy(x: Any, point: Array) -> int:
 
 
 @overload(_copy, strict=False, jit_options=_UNCOUNTED)
-def _choose_copy(x: Any, point: Array) -> Any:
+def _choose_copy(x: Any, point: Any) -> Any:
     is_flat = isinstance(x, types.Sequence) or getattr(x, "ndim", 0) == 1
     kinds = tuple(x) if isinstance(x, types.BaseTuple) else (x.dtype,) if is_flat else (None,)
     if not all(isinstance(kind, types.Integer | types.Float | types.Boolean) for kind in kinds):
         raise errors.TypingError(f"x must be one point: an array or a tuple of numbers, not {x}")
+    if isinstance(x, types.List):
+        return lambda x, point: _copy_list(x, point)
+    return _copy_mixed if isinstance(x, types.Tuple | types.NamedTuple) else _copy_alike
 
-    def of_one_type(x: Any, point: Array) -> int:
-        is_exact = True
-        for axis in range(len(x)):
-            point[axis] = x[axis]
-            is_exact &= _is_exact(x[axis])
-        return 0 if is_exact else ROUNDED
 
-    def of_mixed_types(x: Any, point: Array) -> int:
-        is_exact, axis = True, 0
-        for number in literal_unroll(x):
-            point[axis] = number
-            is_exact, axis = is_exact & _is_exact(number), axis + 1
-        return 0 if is_exact else ROUNDED
+def _copy_alike(x: Any, point: Array) -> int:
+    is_exact = True
+    for axis in range(len(x)):
+        point[axis] = x[axis]
+        is_exact &= _is_exact(x[axis])
+    return 0 if is_exact else ROUNDED
 
-    return of_mixed_types if isinstance(x, types.Tuple | types.NamedTuple) else of_one_type
+
+def _copy_mixed(x: Any, point: Array) -> int:
+    is_exact, axis = True, 0
+    for number in literal_unroll(x):
+        point[axis] = number
+        is_exact, axis = is_exact & _is_exact(number), axis + 1
+    return 0 if is_exact else ROUNDED
+
+
+# A list can be read only by code that counts references.
+_copy_list = register_jitable(_nrt=True)(_copy_alike)
+_length_of_list = register_jitable(_nrt=True)(lambda x: len(x))
+
+
+@by_type
+def _length(x: Any) -> Any:
+    return (lambda x: _length_of_list(x)) if isinstance(x, types.List) else lambda x: len(x)
 
 
 @by_type

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._base.pickles import exported_by
 from .._index.buffer import Buffer
 from .._index.snapshot import Snapshot
 from .._index.static import StaticTree
@@ -21,6 +22,7 @@ from . import link
 from . import methods as methods
 
 
+@exported_by("nearwood.numba_view")
 class NumbaView:
     """What `KDTree.for_numba` returns. Pass it to a `@numba.njit` function as an argument.
 
