@@ -169,30 +169,31 @@ def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
 
 def with_axis(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
     """A tree of the same points in the space of the search, with one more axis, by position."""
-    return StaticTree(tree.count, *_divided_with(tree, coordinates, workers), _NO_AXES, None)
-
-
-def in_layers(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
-    """Like `with_axis`, but that axis only guides the cuts, and is then dropped.
-
-    Subtrees may overlap in space, so no fan has walls, and searches go by the boxes alone.
-    """
-    (coords, ids), nodes, boxes = _divided_with(tree, coordinates, workers)
-    nodes["axis"], boxes = 0, boxes[:, :-2].copy()
-    built = StaticTree(tree.count, Points(coords[:-1], ids), nodes, boxes, _NO_AXES, None)
-    built.fans.walls[::2], built.fans.walls[1::2] = np.inf, -np.inf
-    return built
-
-
-def _divided_with(
-    tree: StaticTree, coordinates: Array, workers: int
-) -> tuple[Points, Array, Array]:
     old, count = tree.in_columns(), tree.count
     points = building.room_for_points(count, tree.axis_count + 1, old.coords.dtype)
     points.coords[:-1, :count], points.coords[-1, :count] = old.coords[:, :count], coordinates
     points.coords[:, count:], points.ids[:count], points.ids[count:] = 0, tree.ids, 0
     pieces = building.divide(Midpoint(BUCKET), points, count, workers)
-    return points, *building.fit_boxes(points, pieces, workers)
+    return StaticTree(count, points, *building.fit_boxes(points, pieces, workers), _NO_AXES, None)
+
+
+def in_layers(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
+    """Like `with_axis`, but that axis only guides the cuts, and is then dropped.
+
+    The two sides of such a cut overlap in space, so no fan below it has walls. Its plane leads
+    queries to either side, which does no harm: any leaf will do for a home.
+    """
+    built, axes = with_axis(tree, coordinates, workers), tree.axis_count
+    walls = built.fans.walls.reshape(-1, axes + 1, 2)
+    overlaps = np.isfinite(walls[:, -1]).any(axis=1)
+    overlaps[0] = built.planes["axis"][0] == axes  # then queries do better to start at the root
+    built.fans = built.fans._replace(
+        walls=np.where(overlaps[:, None, None], [np.inf, -np.inf], walls[:, :-1]).flatten(),
+        boxes=built.fans.boxes.reshape(len(walls), axes + 1, -1)[:, :-1].flatten(),
+    )
+    built.points, built.box = Points(built.points.coords[:-1], built.points.ids), tree.box
+    built.planes["axis"] %= axes
+    return built
 
 
 def build_in_place(

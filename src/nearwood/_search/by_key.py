@@ -7,7 +7,7 @@ distances are the same, and the usual builder and traversal do the rest.
 
 *Layers*, for the other tests. A leaf on the border of two regions has a box that is too large for
 either, and each leaf may have keys on both sides of a window of time but none within it. So each
-range of keys gets subtrees of its own, which a query skips, or enters from above.
+range of keys gets subtrees of its own, with boxes that fit it.
 """
 
 import functools
@@ -31,13 +31,15 @@ _KEY_BITS = 24  # as many as float32 holds
 _WORK_TO_QUERY, _WORK_IN_LAYERS, _WORK_TO_BUILD = 6, 18, 3
 _LARGE_SHARE = 1 / 16  # of the points; a scan of all is as quick as a walk through so many
 _COMMON_SHARE = 1 / 64  # of the points; a key that is this common gets a layer to itself
+_DEPTH_OF_LAYERS = 0.7  # all together, as a share of the points' widest side
+_FEWEST_QUERIES = 32  # fewer could measure every point sooner than such a tree is built
 _SAMPLE = 256
 
 
 def apart_if_quicker(search: Search, collect: Collect) -> Search:
     """The same search, perhaps in such trees. A few queries with `collect` tell if that pays."""
     clauses = search.only.clauses
-    if not clauses or not search.count:
+    if not clauses or search.count < _FEWEST_QUERIES:
         return search
     building = _WORK_TO_BUILD * search.segments[0].tree.size // search.count
     if clauses[0].test == SAME:
@@ -54,7 +56,7 @@ def apart_if_quicker(search: Search, collect: Collect) -> Search:
     for clause in clauses:
         edges = _edges(clause.point_keys, share)
         if len(edges):
-            layered = _among_layers(search, clause.point_keys, edges)
+            layered = _among_layers(search, clause.point_keys, edges, share)
             if (less := layered.sample_work(collect, 64 * even)) < work:
                 best, work = layered, less
                 if less < 4 * even:
@@ -90,13 +92,15 @@ def _among_groups(search: Search, same: Clause) -> Search:
     return _moved(search, segments, metric, x, is_ordered=False)
 
 
-def _among_layers(search: Search, keys: Array, edges: Array) -> Search:
+def _among_layers(search: Search, keys: Array, edges: Array, share: float) -> Search:
     """Only the first segment is rebuilt. The others are much smaller."""
     first, *others = search.segments
     own = first.by_position(keys)
     layers = edges.searchsorted(own, "left") + edges.searchsorted(own, "right")
-    coordinates = layers * _step([first], 2 * len(edges))
-    layered = first.in_tree(static.in_layers(first.static, coordinates, search.workers))
+    step = _step([first], 2 * len(edges))
+    if share > _LARGE_SHARE:  # a query enters most layers, so the first cuts had better be in space
+        step = min(step, _DEPTH_OF_LAYERS * _widest([first]) / max(np.ptp(layers), 1))
+    layered = first.in_tree(static.in_layers(first.static, layers * step, search.workers))
     moved = _moved(search, [layered, *others], search.metric, search.batch.queries, is_ordered=True)
     if search.relation == ALL_POINTS:
         moved.batch = search.batch  # in the order that the planes of the old tree gave
@@ -129,12 +133,15 @@ def in_groups(
     return list(map(rebuilt, segments, keys)), metric, step
 
 
+def _widest(segments: Sequence[Segment]) -> float:
+    return max(np.diff(segment.static.box)[::2].max() for segment in segments)
+
+
 def _step(segments: Sequence[Segment], steps: int) -> float:
     """A power of two above the points' extent, if their dtypes have room for so many `steps`."""
-    widest = max(np.diff(segment.static.box)[::2].max() for segment in segments)
     dtypes = (segment.static.points.coords.dtype for segment in segments)
     room = min(MAX_COORDINATE, *(float(np.finfo(dtype).max) for dtype in dtypes))
-    return 2.0 ** math.frexp(min(max(4 * widest, 2.0**-100), room / steps / 2))[1]
+    return 2.0 ** math.frexp(min(max(4 * _widest(segments), 2.0**-100), room / steps / 2))[1]
 
 
 def _coordinates(keys: Array, step: float) -> Array:

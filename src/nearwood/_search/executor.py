@@ -33,7 +33,7 @@ _FEWEST_TO_ORDER = 1024
 _CACHED_BYTES = 2**21  # a smaller tree stays in the cache whatever the order of the queries
 _NODES_PER_RUN_SHIFT = 6
 _ORDERED_PER_CALL = 2**22
-_SAMPLES = 16  # queries
+_FEWEST_SAMPLES, _MOST_SAMPLES, _QUERIES_PER_SAMPLE = 16, 64, 2048
 _USUAL_WORK = 8  # of one query, in blocks and fans
 _FEW_PRODUCTS = 2**25  # of queries, points and axes: such a packet ends soon, whatever it prunes
 # In blocks and fans, times the axes: about 0.2 ms, and at worst 0.2 s.
@@ -131,7 +131,8 @@ class Search:
 
     def sample_work(self, collect: Collect, patience: int) -> float:
         """The mean work of a few queries in the first segment, each cut short at `patience`."""
-        segment, samples = self.segments[0], min(self.count, _SAMPLES)
+        samples = max(min(self.count // _QUERIES_PER_SAMPLE, _MOST_SAMPLES), _FEWEST_SAMPLES)
+        segment, samples = self.segments[0], min(self.count, samples)
         eligible = self._eligibility(segment)
         condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
         trial = functools.partial(walk, segment.tree, self.metric, condition, collect, self.batch)
