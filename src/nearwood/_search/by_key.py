@@ -56,7 +56,7 @@ def apart_if_quicker(search: Search, collect: Collect) -> Search:
     for clause in clauses:
         edges = _edges(clause.point_keys, share)
         if len(edges):
-            layered = _among_layers(search, clause.point_keys, edges, share)
+            layered = _among_layers(search, clause, edges, share)
             if (less := layered.sample_work(collect, 64 * even)) < work:
                 best, work = layered, less
                 if less < 4 * even:
@@ -92,10 +92,10 @@ def _among_groups(search: Search, same: Clause) -> Search:
     return _moved(search, segments, metric, x, is_ordered=False)
 
 
-def _among_layers(search: Search, keys: Array, edges: Array, share: float) -> Search:
+def _among_layers(search: Search, clause: Clause, edges: Array, share: float) -> Search:
     """Only the first segment is rebuilt. The others are much smaller."""
     first, *others = search.segments
-    own = first.by_position(keys)
+    own = first.by_position(clause.point_keys)
     layers = edges.searchsorted(own, "left") + edges.searchsorted(own, "right")
     step = _step([first], 2 * len(edges))
     if share > _LARGE_SHARE:  # a query enters most layers, so the first cuts had better be in space
@@ -103,7 +103,11 @@ def _among_layers(search: Search, keys: Array, edges: Array, share: float) -> Se
     layered = first.in_tree(static.in_layers(first.static, layers * step, search.workers))
     moved = _moved(search, [layered, *others], search.metric, search.batch.queries, is_ordered=True)
     if search.relation == ALL_POINTS:
-        moved.batch = search.batch  # in the order that the planes of the old tree gave
+        rows = search.batch.rows  # in the order that the planes of the old tree gave
+        if len(rows) and share <= _LARGE_SHARE:  # and layer by layer, which spares the cache
+            wanted = edges.searchsorted(clause.query_keys[rows])
+            rows = rows[wanted.astype(np.min_scalar_type(len(edges))).argsort(kind="stable")]
+        moved.batch = moved.batch._replace(rows=rows)
     return moved
 
 
