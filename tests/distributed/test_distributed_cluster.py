@@ -4,6 +4,7 @@ import contextlib
 import gc
 import logging
 import os
+import pickle
 import socket
 from pathlib import Path
 
@@ -20,7 +21,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 from pyarrow import parquet
 
-from nearwood import KDTree
+from nearwood import Different, KDTree
 from nearwood.cli import main, pipeline, shards
 from nearwood.cli.tables import table as tables
 from nearwood.distributed import DistributedKDTree, jobs
@@ -61,6 +62,15 @@ def test_every_listener_is_on_loopback(client):
     pids = [os.getpid(), *client.run(os.getpid).values()]
     sockets = [one for pid in pids for one in psutil.Process(pid).net_connections()]
     assert {one.laddr.ip for one in sockets if one.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+
+
+def test_a_pickled_tree_keeps_its_pieces_on_the_cluster_and_takes_keys(client, rng):
+    points, keys = rng.random((20_000, 2)), rng.choice(["oak", "ash", "elm"], 20_000)
+    tree = DistributedKDTree(da.from_array(points, (6000, 2)), partition_size=5000)
+    data = pickle.dumps(tree)
+    assert len(data) < points.nbytes / 2
+    found = pickle.loads(data).query_self(2, where=Different(da.from_array(keys, 7000)))
+    oracle.assert_same(dask.compute(*found), KDTree(points).query_self(2, where=Different(keys)))
 
 
 def test_workers_that_compile_together_leave_a_sound_cache(tmp_path, rng):

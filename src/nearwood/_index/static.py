@@ -185,7 +185,7 @@ def in_layers(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
     """
     built, axes = with_axis(tree, coordinates, workers), tree.axis_count
     walls = built.fans.walls.reshape(-1, axes + 1, 2)
-    overlaps = np.isfinite(walls[:, -1]).any(axis=1)
+    overlaps = np.isfinite(walls[:, -1, 0]) | np.isfinite(walls[:, -1, 1])
     overlaps[0] = built.planes["axis"][0] == axes  # then queries do better to start at the root
     built.fans = built.fans._replace(
         walls=np.where(overlaps[:, None, None], [np.inf, -np.inf], walls[:, :-1]).flatten(),
