@@ -1,5 +1,6 @@
 """The estimators against scikit-learn's, and against brute force where those are wrong."""
 
+import gc
 import pickle
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from nearwood import neighbors
+from nearwood._base import garbage
 
 PREDICTORS = {
     "KNeighborsClassifier": {"n_neighbors": 4},
@@ -528,3 +530,18 @@ def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import nearwood.neighbors"
     failure = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in failure.stderr
+
+
+def test_importing_leaves_the_garbage_collector_as_it_was():
+    assert gc.isenabled()
+    with garbage.uncollected():
+        with garbage.uncollected():
+            pass
+        assert not gc.isenabled()
+    assert gc.isenabled()
+    gc.freeze()
+    with garbage.uncollected():
+        pass
+    frozen = gc.get_freeze_count()
+    gc.unfreeze()
+    assert frozen

@@ -7,21 +7,24 @@ except ImportError as error:
         'nearwood.neighbors needs scikit-learn, the "sklearn" extra: pip install ".[sklearn]"'
     ) from error
 
-from sklearn.neighbors import (
-    VALID_METRICS,
-    VALID_METRICS_SPARSE,
-    NearestCentroid,
-    NeighborhoodComponentsAnalysis,
-    sort_graph_by_row_values,
-)
+from .._base import garbage
 
-from .classifiers import KNeighborsClassifier, RadiusNeighborsClassifier
-from .density import KernelDensity
-from .graphs import kneighbors_graph, radius_neighbors_graph
-from .outliers import LocalOutlierFactor
-from .regressors import KNeighborsRegressor, RadiusNeighborsRegressor
-from .trees import BallTree, KDTree
-from .unsupervised import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
+with garbage.uncollected():
+    from sklearn.neighbors import (
+        VALID_METRICS,
+        VALID_METRICS_SPARSE,
+        NearestCentroid,
+        NeighborhoodComponentsAnalysis,
+        sort_graph_by_row_values,
+    )
+
+    from .classifiers import KNeighborsClassifier, RadiusNeighborsClassifier
+    from .density import KernelDensity
+    from .graphs import kneighbors_graph, radius_neighbors_graph
+    from .outliers import LocalOutlierFactor
+    from .regressors import KNeighborsRegressor, RadiusNeighborsRegressor
+    from .trees import BallTree, KDTree
+    from .unsupervised import KNeighborsTransformer, NearestNeighbors, RadiusNeighborsTransformer
 
 __all__ = [
     "VALID_METRICS",
