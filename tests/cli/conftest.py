@@ -1,7 +1,7 @@
 import pytest
 from terminal import Terminal
 
-from nearwood.cli import queries
+from nearwood.cli import batches
 from nearwood.cli.tables import table
 from nearwood.joining import search
 
@@ -15,5 +15,5 @@ def cli(capsys, monkeypatch, tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(table, "_PIECE_CELLS", 4 * 37)
-    monkeypatch.setattr(queries, "_STORED_ROWS", 11)
+    monkeypatch.setattr(batches, "USUAL_ROWS", 11)
     monkeypatch.setattr(search, "_MATCHES_A_RUN", 20)

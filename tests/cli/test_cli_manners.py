@@ -13,7 +13,6 @@ from terminal import write
 
 import nearwood
 from nearwood.cli import progress
-from nearwood.cli.tables import table
 
 PROGRAM = [sys.executable, "-m", "nearwood"]
 COMMANDS = ["query", "classify", "build", "info", "explain", "warmup"]
@@ -109,8 +108,7 @@ def test_output_never_replaces_an_input(cli):
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
-def test_a_late_mistake_keeps_the_old_output(cli, monkeypatch, name):
-    monkeypatch.setattr(table, "_PIECE_CELLS", 40)
+def test_a_late_mistake_keeps_the_old_output(cli, small_pieces, name):
     write("q.csv", "x,y\n" + "1,1\n" * 50 + "1,oops\n")
     write(name, "old")
     assert "row 50 " in cli.refusal(f"query t.csv q.csv -k 1 -o {name}")
@@ -166,6 +164,12 @@ def test_a_small_table_loads_no_other_format_s_library(cli):
     loaded = subprocess.check_output(line, encoding="utf-8").split()
     assert {"pandas", "laspy", "pyproj", "shapely", "rich", "pyarrow.parquet"}.isdisjoint(loaded)
     assert "pyarrow" in loaded
+
+
+def test_a_wrong_name_is_refused_before_numba_loads(cli):
+    code = "import sys, nearwood.cli as c; print(c.main(), 'numba' in sys.modules)"
+    line = [sys.executable, "-c", code, "query", "t.csv", "-k", "1", "--same", "absent"]
+    assert subprocess.check_output(line).split() == [b"1", b"False"]
 
 
 def test_redirected_output_is_utf8_whatever_the_code_page(cli):

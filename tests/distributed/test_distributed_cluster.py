@@ -22,7 +22,7 @@ from distributed import Client, LocalCluster, WorkerPlugin
 from pyarrow import parquet
 
 from nearwood import Different, KDTree
-from nearwood.cli import main, pipeline, shards
+from nearwood.cli import batches, main, pipeline, shards
 from nearwood.cli.tables import table as tables
 from nearwood.distributed import DistributedKDTree, jobs
 
@@ -170,6 +170,7 @@ def files(tmp_path, monkeypatch, rng):
     monkeypatch.setattr(shards, "BLOCK_BYTES", 10_000)
     monkeypatch.setattr(jobs, "TASK_BYTES", 15_000)
     monkeypatch.setattr(tables, "_PIECE_CELLS", 300)
+    monkeypatch.setattr(batches, "USUAL_ROWS", 70)
     for name, count in (("data", 600), ("asked", 250), ("few", 4)):
         points = rng.integers(1, 25, (3, count)) / 2
         is_gap = rng.random(count) < 0.05

@@ -14,6 +14,9 @@ from .keys import KeyColumn, Keys
 from .space import Space, blaming
 from .tables import RowBlock, Table
 
+# In a batch of this size, queries lie close enough together to be half again as quick.
+USUAL_ROWS, _USUAL_BYTES = 2**18, 2**24
+
 
 class Batch(NamedTuple):
     """Some rows, by their numbers in the file, with the `cells` of the columns that are carried.
@@ -78,12 +81,16 @@ class Reader(NamedTuple):
 
 
 def merged(blocks: Iterable[RowBlock], least: float) -> Iterator[RowBlock]:
-    """Blocks of at least so many rows, but for the last."""
+    """Blocks of the usual size, but of at `least` so many rows. The last may have fewer."""
     held: list[RowBlock] = []
+    rows = size = 0
     for block in blocks:
         held.append(block)
-        if block.start + len(block.points) - held[0].start >= least:
+        rows += len(block.points)
+        size += block.points.nbytes + sum(column.nbytes for column in block.extras)
+        if rows >= least and (rows >= USUAL_ROWS or size >= _USUAL_BYTES):
             yield _emptied(held)
+            rows = size = 0
     if held:
         yield _emptied(held)
 

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from .._base.row_errors import renumbered
 from .._base.types import Array
-from ..joining import search
-from ..joining.search import Terms
+from ..joining.terms import Terms
 from ..shape import LocalShape
 from . import keys
 from .batches import Batch
@@ -31,6 +30,8 @@ class LocalSearcher(Searcher):
         self.key_kinds = {own.condition: own.kind for own in data.keys}
 
     def matches(self, asked: FileRows | None, terms: Terms) -> Answer[Iterator[Run]]:
+        from ..joining import search  # which loads Numba, as the tree has by now
+
         conditions = [self._condition(own) for own in self.data.keys]
 
         def look_up(indices: pa.Array) -> list[pa.Array]:

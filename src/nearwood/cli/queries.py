@@ -15,8 +15,6 @@ from .messages import listed, remark
 from .options import Job
 from .space import Space
 
-_STORED_ROWS = 2**18
-
 
 class FileRows(NamedTuple):
     """The rows of QUERIES, or those of DATA when it is read again."""
@@ -78,7 +76,7 @@ class StoredRows(NamedTuple):
 
     def batches(self, least: float) -> Iterator[Batch]:
         tree = self.data.tree
-        indices, step = tree.indices, int(min(max(_STORED_ROWS, least), len(tree)))
+        indices, step = tree.indices, int(min(max(batches.USUAL_ROWS, least), len(tree)))
         for start in range(0, len(indices), step):
             rows = indices[start : start + step]
             cells, points = [column.take(rows) for column in self.carried], tree.points[rows]

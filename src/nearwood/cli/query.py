@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ..joining.lines import Layout
 from ..joining.names import LEFT_PREFIX, RIGHT_PREFIX
-from ..joining.search import Terms
+from ..joining.terms import Terms
 from . import output, pipeline
 from .batches import Batch
 from .messages import counted, named, remark

@@ -18,7 +18,7 @@ from ..distributed.conditions import Conditions
 from ..distributed.graph import Graph, Key, call
 from ..distributed.jobs import SearchRequest
 from ..distributed.tree import plan_search
-from ..joining.search import Terms
+from ..joining.terms import Terms
 from ..shape import LocalShape
 from . import cells, data, keys, progress, shards, tables, tasks
 from .batches import Batch, Reader

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import pyarrow as pa
 
 from .._base.types import Array
-from ..joining.search import Terms
+from ..joining.terms import Terms
 from ..results import Matches
 from ..shape import LocalShape
 from .batches import Batch, Reader

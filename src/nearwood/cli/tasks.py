@@ -16,7 +16,7 @@ from ..distributed import reading
 from ..distributed.columns import together
 from ..distributed.exchange import Mail
 from ..joining import search
-from ..joining.search import Terms
+from ..joining.terms import Terms
 from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
 from . import batches, keys

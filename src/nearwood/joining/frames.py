@@ -15,7 +15,7 @@ from ..conditions import Before, Different, KeyCondition, Same
 from ..tree import KDTree, MetricLike
 from . import coordinates, kinds, names, rows, search
 from .lines import Layout, Lines
-from .search import Terms
+from .terms import Terms
 
 Left = TypeVar("Left")
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +12,10 @@ from .._internal import selected, without_own
 from ..conditions import KeyCondition
 from ..results import Matches, Neighbors, no_neighbors
 from ..tree import KDTree
+from .terms import Terms
 
 _MATCHES_A_RUN = 2**20
 _FEW_NEIGHBORS = 64  # slots for so many cost less than counting how many will be filled
-
-
-class Terms(NamedTuple):
-    """Which rows match. With `k=None`, all within `max_distance` do."""
-
-    k: int | None
-    max_distance: float = math.inf
-    one_to_one: bool = False
 
 
 def runs(
