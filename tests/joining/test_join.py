@@ -119,10 +119,12 @@ def test_no_cell_changes_beside_a_null(ours, theirs):
 
 def test_arrow_views_batches_and_required_fields():
     schema = pa.schema([pa.field("x", pa.int8(), False), pa.field("name", pa.string_view(), False)])
+    schema = schema.with_metadata({"geo": "{}", "pandas": "{}"})
     left = pa.record_batch([[0, 9], ["a", "b"]], schema=schema)
     joined = join(left, left[:1], "x", same="name")
     assert joined["match_name"].to_pylist() == ["a", None]
     assert joined.schema.field("match_name") == pa.field("match_name", pa.string_view())
+    assert joined.schema.metadata == {b"geo": b"{}"}
 
 
 def test_pandas_keeps_the_left_labels_and_goes_by_position():
@@ -195,6 +197,7 @@ def test_names_that_repeat_or_are_not_text(kind):
     twice = pd.DataFrame([[0, 1, 2]], columns=["x", "a", "a"])
     found = cells(join(frame(kind, x=[0]), twice, "x"))
     assert (found["a"], found["match_a"]) == ([1], [2])
+    assert list(join(twice, frame(kind, x=[0]), "x"))[:4] == ["x", "a", "a", "match_x"]
     with pytest.raises(ValueError, match="left has 2 columns called 'a'"):
         join(twice, twice, "a")
 

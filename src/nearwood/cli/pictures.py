@@ -48,14 +48,15 @@ def scores(
 
 
 def clusters(points: Array, labels: Array, title: str, space: Space, path: Path) -> None:
-    """Seen from above. The largest clusters get the clearest colours, and noise is grey."""
+    """Seen from above. The largest clusters are named, the others are paler, and noise is grey."""
     shown = _plan_view(space)
     places = points[:, shown] if len(shown) == 2 else np.column_stack([points, labels])
     names, codes, sizes = np.unique(labels[labels >= 0], return_inverse=True, return_counts=True)
     by_size = np.argsort(-sizes, kind="stable")
-    colors = style.CLASS_COLORS[:-1].take(by_size.argsort(), axis=0, mode="wrap")  # less its grey
+    colors = style.CLASS_COLORS[:_MOST_NAMED].take(by_size.argsort(), axis=0, mode="wrap")
+    colors[by_size[_MOST_NAMED:], :3] = 0.45 + 0.55 * colors[by_size[_MOST_NAMED:], :3]
     looks = {"s": np.clip(30_000 / len(points), 0.4, 30), "linewidths": 0, "rasterized": True}
-    entries = [(style.marker(colors[at]), str(names[at])) for at in by_size[:_MOST_NAMED]]
+    entries = [(style.marker(colors[at]), f"cluster {names[at]}") for at in by_size[:_MOST_NAMED]]
     entries += [(style.marker(_NOISE), "none (-1)")] * bool((labels < 0).any())
     titles = [
         printable(space.columns[at])[:60] + " (standardised)" * bool(space.means) for at in shown

@@ -106,7 +106,10 @@ class Arrow(Frame):
             *pa.schema({"rank": pa.int64(), "distance": pa.float64()}),
         ]
         named = [field.with_name(str(name)) for field, name in zip(fields, names, strict=True)]
-        return pa.table([*columns, ranks, distances], schema=pa.schema(named))
+        # GeoParquet's facts still hold, but pandas' describe the old columns and rows.
+        facts = dict(self.native.schema.metadata or {})
+        facts.pop(b"pandas", None)
+        return pa.table([*columns, ranks, distances], schema=pa.schema(named, facts or None))
 
 
 def _without_views(column: Any) -> Any:
