@@ -57,8 +57,8 @@ def cases(options: Options) -> Iterator[Case]:
         for d in (3,) if options.quick else (2, 3):
             race = partial(_conditioned, layout, 400_000, d, options.workers)
             yield Case("build + query_self(3)", f"{name}, {d}-D 400k", race)
-        if not options.quick:
-            yield Case("ten times the points", name, partial(_tenfold, layout, options.workers))
+    for name, layout in {} if options.quick else {"no condition": None, **_LAYOUTS}.items():
+        yield Case("ten times the points", name, partial(_tenfold, layout, options.workers))
     for name, move in _CONTESTS.items():
         yield Case("match", f"{name}, 5k to 50k in 5-D", partial(_match, move, options.workers))
 
@@ -78,7 +78,7 @@ def _conditioned(layout: Layout, *size: int) -> Race:
     return Race(_job(layout, *size), {"no condition": _job(None, *size)}, _no_nearer)
 
 
-def _tenfold(layout: Layout, workers: int) -> str:
+def _tenfold(layout: Layout | None, workers: int) -> str:
     small, large = (_job(layout, count, 3, workers) for count in (40_000, 400_000))
     small(), large()
     before, after = (min(seconds(job) for _ in range(3)) for job in (small, large))

@@ -30,7 +30,7 @@ _KEY_BITS = 24  # as many as float32 holds
 # In blocks and fans: a query among groups, one among layers, and building either, for each point.
 _WORK_TO_QUERY, _WORK_IN_LAYERS, _WORK_TO_BUILD = 6, 18, 3
 _LARGE_SHARE = 1 / 16  # of the points; a scan of all is as quick as a walk through so many
-_COMMON_SHARE = 1 / 64  # of the points; a key that is this common gets a layer to itself
+_COMMON_SHARE = 1 / 12  # of the points; a smaller region gains less from a layer than that costs
 _DEPTH_OF_LAYERS = 0.7  # all together, as a share of the points' widest side
 _FEWEST_QUERIES = 32  # fewer could measure every point sooner than such a tree is built
 _SAMPLE = 256
