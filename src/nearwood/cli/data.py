@@ -168,5 +168,10 @@ def _blocks(table: tables.Table, reader: Reader) -> Iterator[tables.RowBlock]:
         memory.require(size, f"the {count:,} rows of {table.name}", "search them with --scheduler")
     with progress.bar(f"Reading {Path(table.name).name}", table.expected_rows) as advance:
         for block in table.pieces(reader.coordinates, reader.extras):
+            if not table.is_counted:  # then stop once another copy would no longer fit
+                count = block.start + len(block.points)
+                what = f"a tree of the first {count:,} rows of {table.name}"
+                size = 8 * count * len(reader.coordinates)
+                memory.require(size, what, "save them as Parquet, and search with --scheduler")
             yield block
             advance(len(block.points))
