@@ -278,6 +278,13 @@ def test_workbooks_of_hostile_size(cli):
     assert "would unpack to 1,025 MiB" in cli.refusal("query tight.xlsx -k 1")
 
 
+def test_text_of_hostile_shape(cli):
+    write("deep.geojson", "[" * 10_000)
+    assert "levels deep" in cli.refusal("query deep.geojson -k 1")
+    write("wide.csv", "," * 70_000)
+    assert "70,001 columns" in cli.refusal("query wide.csv -k 1")
+
+
 def test_lists_as_coordinates(cli, points):
     lists = [*points.tolist(), None]
     pq.write_table(pa.table({"name": ["a"] * 51, "v": lists}), "a.parquet")

@@ -2,7 +2,8 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -16,7 +17,8 @@ from .table import Table, UnreadableError
 
 _BYTE_ORDER_MARK = "\ufeff".encode()
 _FEATURES_A_BATCH = 2**14  # as Python's objects they are large
-_MOST_PROPERTIES = 2**14
+_MOST_PROPERTIES, _DEEPEST = 2**14, 200
+_STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 
 class GeoJson(Table):
@@ -24,6 +26,7 @@ class GeoJson(Table):
     prefers_geometry = True
 
     def _open(self) -> pa.Schema:
+        self._check_depth()
         self._is_collection = self._first("type") == "FeatureCollection"
         kinds: dict[str, set[type]] = {}
         self.expected_rows = 0
@@ -42,17 +45,24 @@ class GeoJson(Table):
         name = "geometry" + "_" * ("geometry" in kinds)
         return pa.schema([*fields, geometry.described(pa.field(name, pa.binary()), facts)])
 
-    def _items(self, prefix: str) -> Iterator[Any]:
+    def _check_depth(self) -> None:
+        """ijson keeps the path to each level, which takes memory as the square of the depth."""
+        events = map(operator.itemgetter(0), self._parsed(ijson.basic_parse))
+        depths = itertools.accumulate(filter(None, map(_STEPS.get, events)))
+        if any(depth > _DEEPEST for depth in depths):
+            raise UnreadableError(f"is nested more than {_DEEPEST} levels deep")
+
+    def _parsed(self, parse: Callable[..., Iterator[Any]], *prefix: str) -> Iterator[Any]:
         with self.path.open("rb") as file:
             file.seek(3 * (file.read(3) == _BYTE_ORDER_MARK))
-            yield from ijson.items(file, prefix, multiple_values=True)
+            yield from parse(file, *prefix, multiple_values=True)
 
     def _first(self, prefix: str) -> Any:
-        return next(self._items(prefix), None)
+        return next(self._parsed(ijson.items, prefix), None)
 
     def _features(self) -> Iterator[tuple[dict[str, Any], Any]]:
         """Each one's properties and geometry. Outside a collection they follow one another."""
-        for item in self._items("features.item" if self._is_collection else ""):
+        for item in self._parsed(ijson.items, "features.item" if self._is_collection else ""):
             if not isinstance(item, dict) or "type" not in item:
                 raise UnreadableError("is not GeoJSON: it holds neither features nor points")
             if "coordinates" in item:

@@ -26,6 +26,7 @@ from .splitting import SPACES, Splitter, line_of
 
 _HEAD_LINES, _HEAD_SIZE, _LONGEST_HEAD = 200, 2**17, 2**14  # the first two leave out comments
 _SAMPLE_SIZE, _LARGEST_BLOCK = 2**17, 2**23  # bytes
+_WIDEST = 2**16
 _NOT_TEXT = {b"PK\3\4": "a workbook or a zip archive", b"PAR1": "Parquet", b"\x1f\x8b\x08": "gzip"}
 _DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces between cells"}
 
@@ -42,6 +43,8 @@ class Delimited(Table):
         found = layout.find(head, self.dialect)
         if found is None:
             raise UnreadableError("has no rows of data")
+        if found.width > _WIDEST:
+            raise UnreadableError(f"has {found.width:,} columns, and the limit is {_WIDEST:,}")
         self._layout, names = found, self._names(found)
         if "\0" in "".join(found.names or found.first):
             raise UnicodeError

@@ -163,6 +163,10 @@ class Splitter:
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether more than one of these would be a row, if quotes were text."""
+        if self.syntax.delimiter != SPACES:  # a quick look, which clears most
+            lines = [own for own in lines if own.count(self.syntax.delimiter) == self.width - 1]
+        if len(lines) < 2:
+            return False
         rows = replace(self.syntax, quotes=False).records(lines)
         return sum(len(row) == self.width and self._has_numbers(row) for row in rows) > 1
 
