@@ -15,6 +15,8 @@ import shapely
 import xlsxwriter
 from terminal import write, write_las, write_points
 
+from nearwood._base import memory
+
 FOUR = np.array([[0.0, 0, 0], [1, 0, 0], [5, 0, 0], [7, 0, 0]])
 
 
@@ -276,6 +278,13 @@ def test_workbooks_of_hostile_size(cli):
         archive.writestr("xl/worksheets/sheet1.xml", " ")
         archive.infolist()[0].file_size = 2**30 + 2**20
     assert "would unpack to 1,025 MiB" in cli.refusal("query tight.xlsx -k 1")
+
+
+def test_text_is_read_only_while_its_tree_can_fit(cli, monkeypatch):
+    monkeypatch.setattr(memory, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(memory, "available", lambda: 1000)
+    write("t.csv", "x,y\n" + "1,2\n" * 100)
+    assert "rows of t.csv would take" in cli.refusal("query t.csv -k 1")
 
 
 def test_text_of_hostile_shape(cli):

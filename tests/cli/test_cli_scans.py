@@ -62,6 +62,7 @@ def test_mixed_units_become_metres(cli, crs, across, up):
     expected = [10 * across] * 2 + [10 * up] * 2
     assert distances(cli, "a.las") == pytest.approx(expected)
     cli.run("query a.las -k 1 -o a.ply")
+    assert max(map(len, Path("a.ply").read_bytes().partition(b"end_header")[0].splitlines())) < 256
     if not isinstance(crs, dict):
         assert distances(cli, "a.ply") == pytest.approx(expected)
 

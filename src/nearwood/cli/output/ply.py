@@ -1,6 +1,7 @@
 """Binary PLY, with vertices alone."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -21,7 +22,9 @@ def writer(file: BinaryIO, cloud: Cloud) -> Iterator[PutFields]:
     dtype = np.dtype([(name, kind.newbyteorder("<")) for name, kind in kinds.items()])
     comments = list(cloud.table.comments) if isinstance(cloud.table, Ply) else []
     if wkt := cloud.system and systems.as_wkt(cloud.system):
-        comments.append(f"comment {SYSTEM_COMMENT} {' '.join(wkt.split())}")
+        # In parts, because the reader in most viewers stops at a line of over 1,024 bytes.
+        parts = re.split(r"(?<=\],)(?=[A-Z])", " ".join(wkt.split()))
+        comments += [f"comment {SYSTEM_COMMENT} {part}" for part in parts]
     count = 0
 
     def write_header() -> None:

@@ -1,5 +1,6 @@
 """The vertices of a PLY file, with all their properties but lists. Faces are never read."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple
@@ -96,15 +97,14 @@ class Ply(Records):
     def _elements(self, lines: list[list[str]]) -> list[_Element]:
         if lines[0] != ["ply"] and lines[0] != ["PLY"]:
             raise UnreadableError("is not a PLY file: it does not begin with ply")
-        elements, order = [], None
+        elements, order, system = [], None, ""
         self.comments: list[str] = []
         for words in lines:
             match words:
                 case ["format", form, *_] if form in _ORDERS:
                     order = _ORDERS[form]
                 case ["comment", first, *rest] if first == SYSTEM_COMMENT and rest:
-                    if self.dialect.crs is None:
-                        self.system = systems.parse(" ".join(rest))
+                    system += " ".join(rest)
                 case ["comment" | "obj_info", *_]:
                     self.comments.append(" ".join(words))
                 case ["element", name, count, *_] if count.isdecimal():
@@ -117,6 +117,9 @@ class Ply(Records):
                 case ["format" | "element" | "property", *_]:
                     raise UnreadableError(f"has a bad line in its header: {' '.join(words):.80}")
         self._is_text = order == "="
+        if system and self.dialect.crs is None:
+            with contextlib.suppress(ValueError):  # a comment may say anything
+                self.system = systems.parse(system)
         return elements
 
     def _pass_over(self, file: BinaryIO, elements: list[_Element]) -> None:
