@@ -206,6 +206,17 @@ def test_an_interruption_leaves_no_file(cli, rng, sign):
     assert process.returncode == 128 + sign and sorted(os.listdir()) == ["many.npy", "t.csv"]
 
 
+def test_reading_ahead_changes_nothing(cli, small_pieces, monkeypatch):
+    write("q.csv", "x,y\n" + "".join(f"{row},1\n" for row in range(200)))
+    write("bad.csv", Path("q.csv").read_text() + "1,oops\n")
+    results = set()
+    for cores in (1, 2):
+        monkeypatch.setattr("pyarrow.cpu_count", lambda cores=cores: cores)
+        results.add(cli.run("query t.csv q.csv -k 1"))
+        assert "row 200 " in cli.refusal("query t.csv bad.csv -k 1 -o out.csv")
+    assert len(results) == 1
+
+
 def test_long_work_shows_a_bar_on_a_terminal_only(capsys, monkeypatch):
     monkeypatch.setattr(progress, "_PATIENCE", 0)
     monkeypatch.setenv("TERM", "xterm")
@@ -226,6 +237,14 @@ def test_after_warmup_nothing_compiles(cli):
         "query t.tree gaps.csv -k 1",
         "query gaps.csv -k 2",
         "query t.tree --radius 9",
+        "query gaps.csv gaps.csv -k 2 --radius 9 --same kind",
+        "query gaps.csv --radius 9 --different kind --before x",
+        "query gaps.csv gaps.csv --one-to-one",
+        "cluster gaps.csv --radius 2 --min-points 2",
+        "shape gaps.csv -k 3",
+        "shape t.tree --radius 9",
+        "thin gaps.csv --spacing 2",
+        "thin gaps.csv --count 2",
         "classify t.tree",
         "classify gaps.csv gaps.csv --label kind --scale",
         "explain gaps.csv --point 1,2,3",

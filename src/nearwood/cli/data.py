@@ -15,7 +15,7 @@ from .._base import memory
 from .._base.inputs import check_coordinates
 from .._base.types import Array
 from ..joining import rows
-from . import batches, columns, keys, progress, saved, tables
+from . import batches, columns, keys, meanwhile, progress, saved, tables
 from .batches import Reader
 from .keys import Keys
 from .messages import counted, listed, remark
@@ -166,7 +166,10 @@ def _blocks(table: tables.Table, reader: Reader) -> Iterator[tables.RowBlock]:
     if table.is_counted and (count := table.count()):
         size = _COPIES * 8 * count * len(reader.coordinates)
         memory.require(size, f"the {count:,} rows of {table.name}", "search them with --scheduler")
-    with progress.bar(f"Reading {Path(table.name).name}", table.expected_rows) as advance:
+    with (
+        meanwhile.doing(lambda: nearwood.KDTree),  # whose first use loads Numba
+        progress.bar(f"Reading {Path(table.name).name}", table.expected_rows) as advance,
+    ):
         for block in table.pieces(reader.coordinates, reader.extras):
             if not table.is_counted:  # then stop once another copy would no longer fit
                 count = block.start + len(block.points)

@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from .._base.types import Array
-from . import data, keys, output, progress, queries, tables
+from . import data, keys, meanwhile, output, progress, queries, tables
 from .batches import Batch
 from .local import LocalSearcher
 from .messages import counted, remark
@@ -98,8 +98,11 @@ class Pipeline:
         job, gaps = self._job, 0
         is_read_again = isinstance(rows, FileRows) and not self.asked
         expected = self.searcher.row_count if is_read_again else rows.expected
-        with progress.bar(doing, expected, prints=not job.output) as advance:
-            for batch in rows.batches(least):
+        with (
+            meanwhile.one_ahead(rows.batches(least)) as batches,
+            progress.bar(doing, expected, prints=not job.output) as advance,
+        ):
+            for batch in batches:
                 with blaming(job.queries or job.data, batch.complete_rows):
                     handle(batch)
                 gaps += len(batch.rows) - len(batch.points)
