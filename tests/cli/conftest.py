@@ -15,5 +15,5 @@ def cli(capsys, monkeypatch, tmp_path):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(table, "_PIECE_CELLS", 4 * 37)
-    monkeypatch.setattr(batches, "USUAL_ROWS", 11)
+    monkeypatch.setattr(batches, "USUAL_ROWS", 50)
     monkeypatch.setattr(search, "_MATCHES_A_RUN", 20)

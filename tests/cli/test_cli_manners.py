@@ -15,7 +15,7 @@ import nearwood
 from nearwood.cli import progress
 
 PROGRAM = [sys.executable, "-m", "nearwood"]
-COMMANDS = ["query", "classify", "build", "info", "explain", "warmup"]
+COMMANDS = ["query", "classify", "cluster", "shape", "thin", "build", "info", "explain", "warmup"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and pipes")
 
 
