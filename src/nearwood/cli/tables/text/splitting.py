@@ -80,6 +80,7 @@ class Splitter:
 
     def blocks(self, size: int) -> Iterator[list[pa.Array]]:
         """The columns of about `size` bytes at a time. An empty cell is null."""
+        size = min(size, _ARROW_BLOCK * pa.cpu_count())  # so that the same memory serves again
         return map(self.columns, map(self.tidy, blocks_of(self.file, size)))
 
     def columns(self, block: bytes) -> list[pa.Array]:
