@@ -255,9 +255,10 @@ def test_a_header_that_claims_too_many_points(cli, points, name):
 
 
 def test_workbooks(cli):
-    shops = [["name", "x", "y", "open"], ["007", 0.1, 0, True], [12, 0.4, 4, False]]
+    shops = [["name", "x", "y", "open"], ["007", 0.1, 0, True], [], [12, 0.4, 4, False]]
     write_sheets("a.xlsx", Notes=[["Read me"], ["Year", 2020]], Shops=shops)
     [row, _] = cli.rows("query a.xlsx -k 1 --keep name,x,open")
+    assert row["index"] == "1"
     assert list(row.values())[4:] == ["12", "0.4", "FALSE"] and '"Shops"' in cli.remarks
     write_sheets("a.xlsx", Shops=shops, People=[["x", "y"], [0, 5]])
     assert "(Shops, People); choose one with --sheet" in cli.refusal("query a.xlsx -k 1")

@@ -29,7 +29,8 @@ def main(source: str, target: str, room: str, flag: str, wanted: str) -> int:
         sheet = _choose(calamine.load_workbook(source), wanted, flag)
         with open(target, "w", encoding="utf-8", newline="") as copy:
             rows = sheet.iter_rows(preserve_errors=True) if sheet.height else ()
-            csv.writer(copy).writerows(map(_text, row) for row in rows)
+            texts = (list(map(_text, row)) for row in rows)
+            csv.writer(copy).writerows(row if any(row) else () for row in texts)  # or a blank line
     except SheetError as error:
         return _say(str(error), 1)
     except calamine.PasswordError:
