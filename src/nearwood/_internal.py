@@ -86,7 +86,7 @@ def ball(tree: KDTree, point: Array, r: float) -> Array:
     """The indices within a checked radius of one point, with none of `query_radius`'s checks."""
     snapshot = tree._snapshot
     if len(point) == snapshot.plan.dimensions:
-        found = small.within(snapshot, small.LIST, point, arguments.one_radius(r), False)
+        found = small.within(snapshot, point, arguments.one_radius(r), False, False)
         if found is not None:
             return found.indices
     return tree.query_radius(point, r, distances=False, workers=1).indices

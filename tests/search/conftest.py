@@ -13,6 +13,6 @@ def work(monkeypatch):
         done.append(measured)
         return turn, measured
 
-    record.forms = {}  # so that small calls find no kernel of their own, and are counted too
+    record.addresses = {}  # so that small calls find no kernel of their own, and are counted too
     monkeypatch.setattr(traverse, "search", record)
     return done

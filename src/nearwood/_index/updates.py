@@ -146,9 +146,9 @@ def _ready_for(snapshot: Snapshot, values: Any, own: Array | None) -> tuple[Snap
         if own is None or own.shape[1:] != (len(plan.value_columns or ()),):
             plan = plan._replace(value_columns=None)
     elif own is None or no_values is None:
-        raise ValueError(
-            f"values: the tree has {'them' if own is None else 'none'}, so new points must too"
-        )
+        if own is None:
+            raise ValueError("values: the tree has them, so new points must have them too")
+        raise ValueError("values: the tree has none, so new points cannot have any")
     elif own.shape[1:] != no_values.shape[1:]:
         raise ValueError(
             f"values must each have the shape {no_values.shape[1:]}, not {own.shape[1:]}"

@@ -12,7 +12,7 @@ from .. import _arguments as arguments
 from .._base import inputs, labels
 from .._base.types import Array
 from .._index.snapshot import Snapshot
-from .._search import boxes, pairs, radius, small
+from .._search import boxes, pairs, small
 from .._search.routes import route, within_in_pieces
 from ..conditions import Where
 from ..results import Matches, Pairs
@@ -71,9 +71,9 @@ class InReach(Holder):
         shape = array.shape[:-1]
         radii = arguments.radii(x, shape, r)
         if allowed is None and beyond is None and where is None:
-            found = small.within(snapshot, small.LIST, array, radii, bool(distances))
+            found = small.within(snapshot, array, radii, bool(distances), sort)
             if found is not None:
-                return radius.sorted_rows(found, workers) if sort else found
+                return found
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).within(snapshot, rows, radii, sort, bool(distances), workers, only)

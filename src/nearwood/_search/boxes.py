@@ -25,7 +25,7 @@ def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches
     plan = snapshot.plan
     if low.shape == high.shape and not np.count_nonzero(low > high):
         both = np.concatenate((low, high), axis=-1)
-        if (found := small.within(snapshot, small.BOX, both, _NO_REACH, False)) is not None:
+        if (found := small.in_boxes(snapshot, both)) is not None:
             return found
     try:
         low, high = (side.reshape(-1, plan.dimensions) for side in np.broadcast_arrays(low, high))

@@ -1,209 +1,166 @@
 """Small calls: the same kernels as a large batch, with none of its preparation.
 
-A search for one query takes under a microsecond, and assembling its arguments takes several. So
-they are kept between calls: those that depend on the tree in a `_Round`, and the others in a
-`_Tray`. The queries are copied onto the tray, and the answers off it.
+A search for one query takes under a microsecond, and assembling its arguments takes several. So a
+snapshot keeps them packed, for `few_queries.answer`.
 
-Each function takes `(d,)` or `(m, d)` queries. It gives `None` for a call that needs more than
-this, or whose queries are bad, and that call then goes the long way.
+Each function takes `(..., d)` queries. It gives `None` for a call that needs more than this, or
+whose queries are bad, and that call then goes the long way.
 """
 
-import functools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._base.arrays import read_only
-from .._base.types import MISSING, Array
+from .._base.types import Array
 from .._index.snapshot import Parts, Snapshot
-from .._kernels.collect.nearest import Nearest
-from .._kernels.collect.nearest_k import NearestK
-from .._kernels.collect.within import Output, Within, write_matches
-from .._kernels.search import traverse
-from .._kernels.search.conditions import ALL_POINTS, Condition
+from .._kernels.few_queries import COUNT, LIST, MOST_QUERIES, MOST_STOPS, NEAREST, SORTED_LIST
+from .._kernels.layout import UnitRows
+from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.distances import Outside
-from .._kernels.search.packet import Batch, kind_of_form, kind_of_tree
 from ..results import Matches, Neighbors
-from . import eligibility, scanning, workspace
+from . import eligibility, scanning, stops
 from .eligibility import NO_MASK, UNRESTRICTED
-from .executor import IN_ORDER, embedded
-from .outputs import room_for_matches, room_for_neighbors
+from .outputs import NO_DISTANCES
 
-# A job is the k of a search for neighbours, or one of these:
-_COUNT, LIST, BOX = 0, -1, -2
-
-_MOST_QUERIES = 128
 _LARGEST_K = 128
 _MOST_AXES = 64
 _MOST_PRODUCTS = 2**30  # of queries, points and axes: even a search that prunes nothing ends soon
+_USUAL_MATCHES, _MOST_MATCHES = 2**14, 2**20  # a call with more than usual is searched twice
+_MEMORY = 2**17  # floats
 
-_EVERY_POINT = UNRESTRICTED[ALL_POINTS]
+_BOX = 4  # a job here; to the kernel, a list under another metric
+_NO_INTEGERS, _NO_REACH = np.empty(0, np.int64), np.zeros(1)
+_FLOAT64, _INT64 = np.dtype(np.float64), np.dtype(np.int64)
 _new = tuple.__new__  # twice as quick as a named tuple's own constructor
 
-
-class _Tray:
-    """`first` collects from the first segment, and `further` from the others."""
-
-    def __init__(self, axes: int, job: int) -> None:
-        room, self.scratch = workspace.borrow(axes)
-        self.x, self.radii = np.zeros((_MOST_QUERIES, axes)), np.empty(_MOST_QUERIES)
-        self.batch = Batch(read_only(self.x), IN_ORDER, self.radii)
-        self.given_radii: Array | None = None  # what `radii` was last filled from
-        self.idle = _idle(axes, job)
-        self.shape: tuple[int, ...] = (0,)
-        self.logs: list[tuple[Any, ...]] = []  # for each stop, where its part of the log ends
-        self.first: Any
-        self.room_for_answers: tuple[Array, Array]
-        if job > 0:
-            self.room_for_answers = best = room_for_neighbors(_MOST_QUERIES, job)
-            self.first = room.nearest(best, job, 1.0, _MOST_QUERIES)
-            self.further = self.first._replace(merges=True)
-            return
-        self.tallies = np.zeros(_MOST_QUERIES + 1, np.int64)
-        self.counts, self.logged = self.tallies[:-1], self.tallies[-1:]
-        self.room_for_answers = self.counts, np.zeros(_MOST_QUERIES + 1, np.int64)
-        self.first = self.further = room.counter(self.counts)
-        if job != _COUNT:
-            self.first = self.further = Within(self.counts, room.integers, room.log(), self.logged)
-            self.query = np.empty((axes, 1))
-
-    def fit(self, shape: tuple[int, ...], job: int) -> None:
-        """Cut views for queries of this shape."""
-        self.shape, self.count = shape, 1 if len(shape) == 1 else shape[0]
-        self.queries = self.x[: self.count]
-        if job > 0:
-            rows = 0 if len(shape) == 1 else slice(self.count)
-            self.answers = tuple(part[rows] for part in self.room_for_answers)
-        else:
-            offsets = self.room_for_answers[1][: self.count + 1]
-            self.answers = self.counts[: self.count], offsets, offsets[:-1], offsets[1:]
-
-
-@functools.lru_cache(maxsize=16)
-def _idle(axes: int, job: int) -> list[_Tray]:
-    return []
+_idle_memory: list[Array] = []
+_idle_lists: list[tuple[Array, Array]] = []
 
 
 @dataclass(slots=True)
-class _Round:
-    """A stop has two kernels, a segment, its tree and its eligibility; the buffer's, `None`s."""
+class _Ready:
+    """One job on one snapshot's parts."""
 
     most: int = 0  # coordinates of queries; 0 if this job is not small
-    axes: int = 0
-    idle: Any = None
-    metric: Any = None
-    embeds: bool = False
+    dimensions: int = 0
+    stops: Any = None
     is_split: bool = False
-    stops: tuple[tuple[Any, ...], ...] = ()
+    # For each condition that work may yet have summarised: its source, its segment and itself.
+    watched: tuple[tuple[Any, ...], ...] = ()
 
 
-def _round(snapshot: Snapshot, parts: Parts, job: int) -> _Round:
+def _ready(snapshot: Snapshot, parts: Parts, job: int, k: int) -> _Ready:
     plan, (segments, _, buffered, kept) = snapshot.plan, parts
-    metric = Outside() if job == BOX else plan.metric.compiled
-    if not segments or metric is None or job > _LARGEST_K or (job == BOX and plan.metric.embeds):
-        return _Round()
-    corners = 2 if job == BOX else 1
-    if (axes := segments[0].static.axis_count * corners) > _MOST_AXES:
-        return _Round()
-    collector = Within if job <= 0 else Nearest if job == 1 else NearestK
-    stops = []
+    metric, embedding, dimensions = plan.metric.compiled, plan.metric.embedding, plan.dimensions
+    if job == _BOX:
+        metric, dimensions = None if plan.metric.embeds else Outside(), 2 * dimensions
+    axes = embedding.width(dimensions)
+    if metric is None or not 0 < len(segments) < MOST_STOPS or k > _LARGEST_K or axes > _MOST_AXES:
+        return _Ready()
+    to_pack, watched = [], []
     for segment in (*segments, None) if buffered else segments:
         tree: Any = segment.tree if segment else buffered
-        search = traverse.search.forms.get(kind_of_form(tree, metric, Condition, collector))
-        write = write_matches.forms.get(kind_of_tree(tree, metric))
-        if search is None or (write is None and job < 0):
-            return _Round()  # for now: the long way decides whether to compile them
-        eligible = segment and eligibility.of(segment, ALL_POINTS, NO_MASK, max(job, 0))
-        stops.append((search, write, segment, segment and tree, eligible))
-    may_scan = axes >= scanning.FEWEST_AXES and job != BOX
+        kernels = stops.kernels_in_memory(tree, metric, LIST if job == _BOX else job, k)
+        if kernels is None or type(tree.points) is UnitRows:
+            return _Ready()  # for now: the long way decides whether to compile them
+        eligible = segment and eligibility.of(segment, ALL_POINTS, NO_MASK, k * (job == NEAREST))
+        condition = eligible.condition if eligible else UNRESTRICTED[ALL_POINTS]
+        to_pack.append((tree, condition, kernels))
+        if eligible and not len(condition.counts):
+            watched.append((eligible, segment, condition))
+    may_scan = axes >= scanning.FEWEST_AXES and job != _BOX
     products = scanning.FEWEST_PRODUCTS if may_scan else _MOST_PRODUCTS
-    most = min(_MOST_QUERIES, products // (axes * snapshot.size)) * plan.dimensions * corners
-    is_split = len(stops) > 1 or segments[0].size < segments[0].tree.size
-    idle, embeds = _idle(axes, job), plan.metric.embeds
-    kept[job] = _Round(most, axes, idle, metric, embeds, is_split, tuple(stops))
-    return kept[job]
+    most = min(MOST_QUERIES, products // (axes * snapshot.size)) * dimensions
+    is_split = len(to_pack) > 1 or segments[0].size < segments[0].tree.size
+    packed = stops.packed(to_pack, metric, embedding, dimensions)
+    kept[-job or k] = ready = _Ready(most, dimensions, packed, is_split, tuple(watched))
+    return ready
 
 
-def _searched(snapshot: Snapshot, job: int, x: Array, radii: Array) -> _Tray | None:
-    """A tray that holds the answers. The caller puts it back among the idle ones."""
-    parts = snapshot.parts
-    ready = parts[3].get(job) or _round(snapshot, parts, job)
-    if not 0 < x.size <= ready.most or x.ndim > 2:
-        return None
-    try:
-        tray = ready.idle.pop()
-    except IndexError:
-        tray = _Tray(ready.axes, job)
-    if x.shape != tray.shape:
-        tray.fit(x.shape, job)
-    count, metric, collector = tray.count, ready.metric, tray.first
+def _answered(
+    snapshot: Snapshot,
+    parts: Parts,
+    ready: _Ready,
+    job: int,
+    k: int,
+    x: Array,
+    radii: Array,
+    distances: Array,
+    indices: Array,
+    offsets: Array,
+) -> bool:
+    count, (answer, _, address, _) = x.size // ready.dimensions, ready.stops
     if ready.is_split and snapshot.is_due_for_rebuild(count):
-        tray.idle.append(tray)
-        return None
-    tray.queries[...] = embedded(snapshot, x.reshape(count, -1)) if ready.embeds else x
-    if radii is not tray.given_radii:
-        tray.radii[: _MOST_QUERIES if len(radii) == 1 else count] = tray.given_radii = radii
-    if job <= 0:
-        tray.tallies.fill(0)
-    for search, write, segment, tree, eligible in ready.stops:
-        condition = eligible.condition if eligible else _EVERY_POINT
-        tree = tree or parts[2]
-        turn, work = search(
-            tree, metric, condition, collector, tray.batch, tray.scratch, 0, count, MISSING
-        )
-        if turn != count:
-            tray.logs = []
-            tray.idle.append(tray)
-            return None
-        if eligible:
-            eligible.charge(segment, work)
-        if job < 0:
-            tray.logs.append((write, tree, metric, tray.logged.item()))
-        collector = tray.further
-    return tray
+        return False
+    try:
+        memory = _idle_memory.pop()
+    except IndexError:
+        memory = np.empty(_MEMORY)
+    x, buffered = np.ascontiguousarray(x, _FLOAT64), parts[2].size if parts[2] else 0
+    work = answer(address, buffered, job, count, k, memory, x, radii, distances, indices, offsets)
+    _idle_memory.append(memory)
+    for eligible, segment, condition in ready.watched:
+        eligible.charge(segment, work)
+        if eligible.condition is not condition:
+            parts[3].clear()
+    return work >= 0
 
 
 def nearest(snapshot: Snapshot, x: Array, k: int, radii: Array) -> Neighbors | None:
-    if (tray := _searched(snapshot, k, x, radii)) is None:
+    parts = snapshot.parts
+    ready = parts[3].get(k) or _ready(snapshot, parts, NEAREST, k)
+    if not 0 < x.size <= ready.most:
         return None
-    distances, indices = tray.answers
-    found = _new(Neighbors, (distances.copy(), indices.copy()))
-    tray.idle.append(tray)
-    return found
+    shape = k if x.ndim == 1 else (*x.shape[:-1], k)
+    distances, indices = np.empty(shape), np.empty(shape, _INT64)
+    if _answered(snapshot, parts, ready, NEAREST, k, x, radii, distances, indices, _NO_INTEGERS):
+        return _new(Neighbors, (distances, indices))
+    return None
 
 
 def count(snapshot: Snapshot, x: Array, radii: Array) -> Any:
-    if (tray := _searched(snapshot, _COUNT, x, radii)) is None:
+    parts = snapshot.parts
+    ready = parts[3].get(-COUNT) or _ready(snapshot, parts, COUNT, 1)
+    if not 0 < x.size <= ready.most:
         return None
-    counts = tray.counts[0] if x.ndim == 1 else tray.answers[0].copy()
-    tray.idle.append(tray)
-    return counts
+    counts = np.empty(x.shape[:-1], _INT64)
+    if _answered(snapshot, parts, ready, COUNT, 1, x, radii, NO_DISTANCES, counts, _NO_INTEGERS):
+        return counts if x.ndim > 1 else counts[()]
+    return None
 
 
 def within(
+    snapshot: Snapshot, x: Array, radii: Array, with_distances: bool, sort: bool
+) -> Matches | None:
+    return _listed(snapshot, SORTED_LIST if sort else LIST, x, radii, with_distances)
+
+
+def in_boxes(snapshot: Snapshot, corners: Array) -> Matches | None:
+    """Each box is its low corner and then its high one."""
+    return _listed(snapshot, _BOX, corners, _NO_REACH, False)
+
+
+def _listed(
     snapshot: Snapshot, job: int, x: Array, radii: Array, with_distances: bool
 ) -> Matches | None:
-    """`LIST` what is within the radii, or what is in each `BOX`, given as its two corners."""
-    if (tray := _searched(snapshot, job, x, radii)) is None:
+    parts = snapshot.parts
+    ready = parts[3].get(-job) or _ready(snapshot, parts, job, 1)
+    if not 0 < x.size <= ready.most:
         return None
-    (cursors, offsets, starts, ends), log, logs, at = tray.answers, tray.first.log, tray.logs, 0
-    tray.logs = []  # so that an idle tray keeps no tree alive
-    if logs[-1][-1] >= len(log):
-        tray.idle.append(tray)
-        return None
-    if tray.count == 1:
-        ends[0], cursors[0] = cursors[0], 0
-    else:
-        np.add.accumulate(cursors, out=ends)
-        cursors[...] = starts
-    indices, distances = room_for_matches(ends.item(-1), with_distances)
-    out = _new(Output, (cursors, ends, indices, distances))
-    for write, tree, metric, stop in logs:
-        while at < stop:
-            at = write(tree, metric, tray.batch, tray.query, log[:stop], out, at)
-    found = Matches(
-        indices, distances if with_distances else None, offsets.copy(), snapshot.next_index
-    )
-    tray.idle.append(tray)
-    return found
+    try:
+        room = distances, indices = _idle_lists.pop()
+    except IndexError:
+        room = distances, indices = np.empty(_USUAL_MATCHES), np.empty(_USUAL_MATCHES, _INT64)
+    job, offsets = LIST if job == _BOX else job, np.empty(x.size // ready.dimensions + 1, _INT64)
+    wanted = distances if with_distances else NO_DISTANCES
+    is_done = _answered(snapshot, parts, ready, job, 1, x, radii, wanted, indices, offsets)
+    if is_done and (size := offsets.item(-1)) <= _USUAL_MATCHES:
+        wanted, indices = wanted[:size].copy() if with_distances else wanted, indices[:size].copy()
+    elif is_done := is_done and size <= _MOST_MATCHES:
+        wanted, indices = np.empty(size * with_distances), np.empty(size, _INT64)
+        is_done = _answered(snapshot, parts, ready, job, 1, x, radii, wanted, indices, offsets)
+    _idle_lists.append(room)
+    if is_done:
+        return Matches(indices, wanted if with_distances else None, offsets, snapshot.next_index)
+    return None

@@ -1,6 +1,6 @@
 """How a `NumbaView` gets into compiled code, and how that code gets back to the kernels.
 
-There a view is a few integers, among them the addresses of `one_query.answer` and of the tree. So
+There a view is a few integers, among them the addresses of `few_queries.answer` and of the tree. So
 the user's function holds no code of the search: it compiles quickly, and once for all trees.
 """
 
@@ -10,7 +10,6 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils, errors, imputils
@@ -25,25 +24,24 @@ from numba.extending import (
 )
 
 from .._base.types import MAX_COORDINATE, Array
-from .._kernels import one_query
-from .._kernels.compiler import addresses
+from .._kernels import few_queries
 from .._kernels.compiler.addresses import call_at
 from .._kernels.compiler.cache import source_digest
-from .._kernels.compiler.forms import compiling
+from .._search.stops import Stops
 
 # The integers. Each call from Python gets its own, in which other threads can leave a refusal.
-_ANSWER, _HELD, SIZE, DIMENSIONS, _CALLER, _REFUSAL = range(6)
+_ANSWER, _STOPS, SIZE, DIMENSIONS, _CALLER, _REFUSAL = range(6)
 
 _PROBLEMS = {
-    one_query.WRONG_LENGTH: "x must have as many coordinates as the tree's points",
-    one_query.NOT_FINITE: "x has a NaN or infinite coordinate",
-    one_query.TOO_LARGE: f"x has a coordinate beyond ±{MAX_COORDINATE:g}; rescale the data",
-    one_query.ROUNDED: "x has an integer that float64 would round; subtract an offset",
-    one_query.NOT_EMBEDDED: "x is no point for the tree's metric: it has a latitude beyond a pole, "
+    few_queries.WRONG_LENGTH: "x must have as many coordinates as the tree's points",
+    few_queries.NOT_FINITE: "x has a NaN or infinite coordinate",
+    few_queries.TOO_LARGE: f"x has a coordinate beyond ±{MAX_COORDINATE:g}; rescale the data",
+    few_queries.ROUNDED: "x has an integer that float64 would round; subtract an offset",
+    few_queries.NOT_EMBEDDED: "x does not suit the tree's metric: it has a latitude beyond a pole, "
     "is a zero vector under the cosine, or is too large once it is scaled",
-    one_query.NO_MEMORY: "there is not enough memory for the search; lower k or r",
-    one_query.BAD_K: "k must be at least 1",
-    one_query.BAD_RADIUS: "r and max_distance must not be negative or NaN",
+    few_queries.NO_MEMORY: "there is not enough memory for the search; lower k or r",
+    few_queries.BAD_K: "k must be at least 1",
+    few_queries.BAD_RADIUS: "r and max_distance must not be negative or NaN",
 }
 
 _CELLS = types.int64[::1]
@@ -69,13 +67,9 @@ VIEW = view_type(source_digest())
 class Link:
     """What compiled code needs of a view. It keeps alive all that those addresses lead to."""
 
-    def __init__(self, view: Any, *parts: Any) -> None:
-        self.view, self._held = weakref.ref(view), one_query.Held(*parts)
-        signature = types.CPointer(numba.typeof(self._held)), *one_query.ARGUMENTS
-        with compiling():
-            self._packed = addresses.packed(self._held)
-        where = addresses.address_of(one_query.answer, signature), self._packed.ctypes.data
-        self._cells = np.array([*where, self._held.tree.size, self._held.dimensions, 0, 0])
+    def __init__(self, view: Any, stops: Stops, size: int, dimensions: int) -> None:
+        self.view, self._stops = weakref.ref(view), stops
+        self._cells = np.array([stops.answer_address, stops.address, size, dimensions, 0, 0])
 
     def lend(self) -> "_Cells":
         cells = self._cells.view(_Cells).copy()
@@ -149,8 +143,8 @@ def _constant(*_: Any) -> None:
 
 @register_jitable(_nrt=False)
 def ask(cells: Array, *question: Any) -> int:
-    """Call `one_query.answer`, with exactly the types of `one_query.ARGUMENTS`."""
-    return call_at(cells[_ANSWER], cells[_HELD], question)
+    """Call `few_queries.answer`, with its arguments from `job` on."""
+    return call_at(cells[_ANSWER], (cells[_STOPS], np.int64(0), *question), np.int64(0))
 
 
 @register_jitable(_nrt=True)

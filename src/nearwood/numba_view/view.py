@@ -14,8 +14,9 @@ from .._base.pickles import exported_by
 from .._index.buffer import Buffer
 from .._index.snapshot import Snapshot
 from .._index.static import StaticTree
-from .._kernels.layout import Tree, UnitRows
+from .._kernels.layout import UnitRows
 from .._kernels.search.conditions import ALL_POINTS
+from .._search import stops
 from .._search.eligibility import UNRESTRICTED
 from ..results import Neighbors
 from . import link
@@ -48,14 +49,10 @@ class NumbaView:
         self._tree = tree
         if not numba.config.DISABLE_JIT:
             self._numba_type_ = link.VIEW
-            self._link = link.Link(
-                self,
-                _one_tree(snapshot, workers),
-                metric.compiled,
-                UNRESTRICTED[ALL_POINTS],
-                metric.embedding,
-                snapshot.plan.dimensions,
-            )
+            whole, dimensions = _one_tree(snapshot, workers), snapshot.plan.dimensions
+            part = whole, UNRESTRICTED[ALL_POINTS], stops.all_kernels(whole, metric.compiled)
+            packed = stops.packed([part], metric.compiled, metric.embedding, dimensions)
+            self._link = link.Link(self, packed, snapshot.size, dimensions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.methodcaller("for_numba"), (self._tree,)  # addresses would not travel
@@ -166,7 +163,7 @@ def _one_point(x: ArrayLike) -> ArrayLike:
     return x
 
 
-def _one_tree(snapshot: Snapshot, workers: int) -> Tree | None:
+def _one_tree(snapshot: Snapshot, workers: int) -> Any:
     if not snapshot.size:
         no_rows = np.empty((0, snapshot.plan.dimensions))
         return Buffer(snapshot.plan, no_rows.dtype, 0, None).append(0, no_rows, None)

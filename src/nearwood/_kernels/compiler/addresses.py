@@ -1,74 +1,79 @@
-"""Calling a kernel through its address, from code that was compiled without knowing it."""
+"""Calling kernels through their addresses, with arguments that were packed beforehand."""
 
 from typing import Any
 
-import numpy as np
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 from ..._base.types import Array
 from .jit import kernel
 
-_ROOM_IN_WORDS = 256
+PACKED_WORDS = 256  # the room for one tuple, in int64
 
 
-def packed(value: Any) -> Array:
-    """A tuple's bytes, as compiled code has them. They do not keep its arrays alive."""
-    room = np.zeros(_ROOM_IN_WORDS, np.int64)
-    _pack(value, room)
-    return room
+class Packed(types.Type):
+    """The address of some tuples of one type, each in `PACKED_WORDS`. Python passes an integer."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+        super().__init__(f"packed({content})")
 
 
-@intrinsic
-def unpacked(_: Any, pointer: Any) -> Any:
-    """The tuple whose bytes these are. The pointer's type says what it holds."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.unpack_value(builder, pointer.dtype, values[0])
-
-    return pointer.dtype(pointer), emit
+@register_model(Packed)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Packed) -> None:
+        super().__init__(manager, kind, cgutils.intp_t)
 
 
-def address_of(dispatcher: Any, signature: tuple[Any, ...]) -> int:
-    """Compile or load a kernel, and find its machine code."""
-    dispatcher.compile(signature)
-    compiled = dispatcher.overloads[signature]
-    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+@unbox(Packed)
+def _unbox(_: Packed, address: Any, c: Any) -> NativeValue:
+    return NativeValue(c.pyapi.number_as_ssize_t(address))
 
 
-@intrinsic
-def call_at(_: Any, address: Any, pointer: Any, others: Any) -> Any:
-    """Call a kernel that takes a pointer and the tuple of `others`, and returns an int64.
-
-    Nothing checks the types: `others` must have exactly those for which it was compiled.
-    """
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kinds, convention = (types.voidptr, *others), context.call_conv
-        function_type = convention.get_function_type(types.int64, kinds)
-        function = builder.inttoptr(values[0], function_type.as_pointer())
-        first = builder.inttoptr(values[1], cgutils.voidptr_t)
-        arguments = first, *cgutils.unpack_tuple(builder, values[2])
-        status, result = convention.call_function(builder, function, types.int64, kinds, arguments)
-        with cgutils.if_unlikely(builder, status.is_error):  # only under NUMBA_BOUNDSCHECK
-            convention.return_status_propagate(builder, status)
-        return result
-
-    return types.int64(types.int64, types.int64, others), emit
+@kernel
+def pack(value: Any, room: Array) -> None:
+    """Write a tuple as compiled code has it. Those bytes do not keep its arrays alive."""
+    _store(value, room)
 
 
 @intrinsic
 def _store(_: Any, value: Any, room: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         stored = context.get_data_type(value)
-        assert context.get_abi_sizeof(stored) <= 8 * _ROOM_IN_WORDS
+        assert context.get_abi_sizeof(stored) <= 8 * PACKED_WORDS
         start = context.make_array(room)(context, builder, values[1]).data
         context.pack_value(builder, value, values[0], builder.bitcast(start, stored.as_pointer()))
 
     return types.void(value, room), emit
 
 
-@kernel
-def _pack(value: Any, room: Array) -> None:
-    _store(value, room)
+@intrinsic
+def unpacked(_: Any, packed: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = builder.add(values[0], builder.mul(values[1], cgutils.intp_t(8 * PACKED_WORDS)))
+        start = builder.inttoptr(address, context.get_data_type(packed.content).as_pointer())
+        return context.unpack_value(builder, packed.content, start)
+
+    return packed.content(packed, types.intp), emit
+
+
+@intrinsic
+def call_at(_: Any, address: Any, arguments: Any, like_result: Any) -> Any:
+    """Call the kernel at an address.
+
+    Nothing is checked. The arguments must be laid out like those that it was compiled for: the same
+    tuples of the same scalars, and arrays with as many axes.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds, convention = tuple(arguments), context.call_conv
+        function_type = convention.get_function_type(like_result, kinds)
+        function = builder.inttoptr(values[0], function_type.as_pointer())
+        given = cgutils.unpack_tuple(builder, values[1])
+        status, result = convention.call_function(builder, function, like_result, kinds, given)
+        with cgutils.if_unlikely(builder, status.is_error):  # only under NUMBA_BOUNDSCHECK
+            convention.return_status_propagate(builder, status)
+        return result
+
+    return like_result(types.int64, arguments, like_result), emit

@@ -83,8 +83,9 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
 
     def decorate(dispatcher: Any) -> Any:
         forms: dict[Hashable, Callable[..., Any]] = {}
+        addresses: dict[Hashable, int] = {}  # of the same forms, for `call_at`
         if numba.config.DISABLE_JIT:
-            dispatcher.forms, dispatcher.dispatcher = forms, dispatcher
+            dispatcher.addresses = addresses
             return dispatcher
         waiting: dict[Hashable, Form] = {}
 
@@ -94,7 +95,9 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
                 waiting[kind] = Form(dispatcher, signature, _SECONDS_TO_COMPILE_A_SEARCH)
             if not waiting[kind].is_due():
                 raise NotCompiledError(waiting[kind])
-            return _compiled_for(dispatcher, waiting[kind].signature)
+            form = _compiled_for(dispatcher, waiting[kind].signature)
+            addresses[kind] = address_of(dispatcher, waiting[kind].signature)
+            return form
 
         @functools.wraps(dispatcher.py_func)
         def call(*arguments: Any) -> Any:
@@ -103,10 +106,16 @@ def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
                 forms[kind] = compile_if_due(kind, arguments)
             return forms[kind](*arguments)
 
-        vars(call).update(forms=forms, dispatcher=dispatcher)
+        call.addresses = addresses  # type: ignore[attr-defined]
         return call
 
     return decorate
+
+
+def address_of(dispatcher: Any, signature: tuple[Any, ...]) -> int:
+    """Where the machine code of a form is, which must be in memory."""
+    compiled = dispatcher.overloads[signature]
+    return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
 
 
 def _compiled_for(dispatcher: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:

@@ -3,60 +3,73 @@
 from typing import Any
 
 from numba import types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 from ..._base.types import Array
 from .jit import inline
+
+_MOST_NUMPY_AXES = 64
 
 # Python's, since these are known by name on every system. They need no GIL.
 _allocate = types.ExternalFunction("PyMem_RawMalloc", types.uintp(types.intp))
 _free = types.ExternalFunction("PyMem_RawFree", types.void(types.uintp))
 
 
+@inline
+def borrow(at_hand: Array, size: int) -> int:
+    """The address of `size` floats, in the array at hand or else on the heap; 0 if that is full."""
+    return at_hand.ctypes.data if size <= len(at_hand) else _allocate(8 * size)
+
+
+@inline
+def give_back(at_hand: Array, address: int) -> None:
+    if address != at_hand.ctypes.data:
+        _free(address)
+
+
+@intrinsic
+def array_at(_: Any, address: Any, shape: Any, dtype: Any) -> Any:
+    """A contiguous array of one or two axes."""
+    kind, lengths = (
+        types.Array(dtype.dtype, len(shape), "C"),
+        types.UniTuple(types.intp, len(shape)),
+    )
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = builder.inttoptr(values[0], context.get_data_type(kind.dtype).as_pointer())
+        return _array(context, builder, kind, data, cgutils.unpack_tuple(builder, values[1]))
+
+    return kind(address, lengths, dtype), emit
+
+
+class Flat(types.Array):
+    """An argument that takes a contiguous array of this dtype and of any shape, as a flat one."""
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(dtype, 1, "C", name=f"flat({dtype})")
+
+    def copy(self, *changes: Any, **named: Any) -> Any:
+        return types.Array(self.dtype, 1, "C").copy(*changes, **named)
+
+
+register_model(Flat)(models.ArrayModel)
+
+
+@unbox(Flat)
+def _unbox_flat(kind: Flat, array: Any, c: Any) -> NativeValue:
+    room = c.builder.alloca(c.context.get_value_type(kind.copy(ndim=_MOST_NUMPY_AXES)))
+    failure = c.pyapi.numba_array_adaptor(array, c.builder.bitcast(room, c.pyapi.voidptr))
+    given = c.context.make_array(kind.copy(ndim=_MOST_NUMPY_AXES))(c.context, c.builder, ref=room)
+    flat = _array(c.context, c.builder, kind, given.data, [given.nitems])
+    return NativeValue(flat, is_error=cgutils.is_not_null(c.builder, failure))
+
+
 def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any]) -> Any:
-    size = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+    size = context.get_constant(types.intp, context.get_abi_sizeof(data.type.pointee))
     strides = [builder.mul(length, size) for length in shape[1:]] + [size]
     array = context.make_array(kind)(context, builder)
     context.populate_array(
         array, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None
     )
     return array._getvalue()
-
-
-@intrinsic
-def floats_at(_: Any, address: Any, size: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = builder.inttoptr(values[0], context.get_data_type(types.float64).as_pointer())
-        return _array(context, builder, signature.return_type, data, [values[1]])
-
-    return types.float64[::1](types.uintp, types.intp), emit
-
-
-@inline
-def borrow(stack: Array, size: int) -> int:
-    """The address of `size` floats, in `stack` or else on the heap; 0 if that is full."""
-    return stack.ctypes.data if size <= len(stack) else _allocate(8 * size)
-
-
-@inline
-def give_back(stack: Array, address: int) -> None:
-    if address != stack.ctypes.data:
-        _free(address)
-
-
-def _reshaper(is_read_only: bool) -> Any:
-    @intrinsic
-    def reshape(_: Any, flat: Any, rows: Any, columns: Any) -> Any:
-        """The start of a flat array as a table. Numba's `reshape` calls out to C to check it."""
-        kind = flat.copy(ndim=2, readonly=is_read_only)
-
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            data = context.make_array(flat)(context, builder, values[0]).data
-            return _array(context, builder, kind, data, list(values[1:]))
-
-        return kind(flat, types.intp, types.intp), emit
-
-    return reshape
-
-
-table, read_only_table = _reshaper(False), _reshaper(True)

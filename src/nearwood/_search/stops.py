@@ -1,0 +1,102 @@
+"""Packing trees for `few_queries.answer`, and finding the compiled forms that it is to call."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from .._base.arrays import read_only
+from .._kernels import few_queries, lists
+from .._kernels.collect.nearest import Nearest
+from .._kernels.collect.nearest_k import NearestK
+from .._kernels.collect.within import ENTRY, Output, Within, write_matches
+from .._kernels.compiler.addresses import PACKED_WORDS, Packed, pack
+from .._kernels.compiler.forms import compiling
+from .._kernels.compiler.jit import address_of
+from .._kernels.embedding import Embedding
+from .._kernels.few_queries import LIST, NEAREST, SORTED_LIST, Kernels, Stop
+from .._kernels.layout import Points, Tree
+from .._kernels.search import traverse
+from .._kernels.search.conditions import ALL_POINTS, Condition
+from .._kernels.search.distances import Manhattan
+from .._kernels.search.packet import Batch, kind_of_form, kind_of_tree
+from .eligibility import UNRESTRICTED
+from .executor import IN_ORDER, walk
+from .outputs import room_for_matches, room_for_neighbors
+
+_ANY_POINTS = Points(np.empty((0, 0)), np.empty(0, np.int32))
+
+_packers: dict[Hashable, Callable[..., None]] = {}
+_answerers: dict[bool, tuple[Callable[..., int], int]] = {}  # by whether there is a period
+
+
+class Stops(NamedTuple):
+    answer: Callable[..., int]
+    answer_address: int
+    address: int
+    kept_alive: Any  # all that the address leads to
+
+
+def kernels_in_memory(tree: Tree, metric: Any, job: int, k: int) -> Kernels | None:
+    """The forms for one job. `None` if they have not all been needed yet."""
+    kind = Within if job != NEAREST else Nearest if k == 1 else NearestK
+    search = traverse.search.addresses.get(kind_of_form(tree, metric, Condition, kind))
+    write = write_matches.addresses.get(kind_of_tree(tree, metric)) if job >= LIST else 0
+    if search is None or write is None or (job == SORTED_LIST and not lists.sort_rows.signatures):
+        return None
+    sort = _sort_address() if job == SORTED_LIST else 0
+    return Kernels(*(search * (kind is each) for each in (Nearest, NearestK, Within)), write, sort)
+
+
+@compiling()
+def all_kernels(tree: Tree, metric: Any) -> Kernels:
+    """Load or compile the forms for every job, by running each with no queries."""
+    axes, nothing = len(tree.points.coords), np.zeros(0, np.int64)
+    batch = Batch(read_only(np.empty((0, axes))), IN_ORDER, np.zeros(1))
+    run = functools.partial(
+        walk, tree, metric, UNRESTRICTED[ALL_POINTS], batch=batch, turn=0, stop=0
+    )
+    run(lambda room, _: room.nearest(room_for_neighbors(0, 1), 1, 1.0, 0))
+    run(lambda room, _: room.nearest(room_for_neighbors(0, 2), 2, 1.0, 0))
+    run(lambda room, _: room.counter(nothing))
+    out, log = Output(nothing, nothing, *room_for_matches(0, True)), np.empty(0, ENTRY)
+    write_matches(tree, metric, batch, np.empty((axes, 1)), log, out, 0)
+    lists.sort_rows(nothing, out.distances, nothing, np.empty((2, 2)), nothing, 0, 0)
+    jobs = (NEAREST, 1), (NEAREST, 2), (SORTED_LIST, 1)
+    return Kernels(
+        *np.max([kernels_in_memory(tree, metric, *job) for job in jobs], axis=0).tolist()
+    )
+
+
+def packed(
+    parts: Sequence[tuple[Tree, Condition, Kernels]],
+    metric: Any,
+    embedding: Embedding,
+    dimensions: int,
+) -> Stops:
+    shared = embedding, dimensions, embedding.width(dimensions), len(parts)
+    stops = [Stop(tree, metric, condition, kernels, *shared) for tree, condition, kernels in parts]
+    room = np.empty((len(stops), PACKED_WORDS), np.int64)
+    for stop, words in zip(stops, room, strict=True):
+        if (kind := kind_of_tree(stop.tree, metric)) not in _packers:
+            _packers[kind] = pack.compile((numba.typeof(stop), numba.typeof(words)))
+        _packers[kind](stop, words)
+    return Stops(*_answerer(stops[0]), room.ctypes.data, (room, stops))
+
+
+def _answerer(stop: Stop) -> tuple[Callable[..., int], int]:
+    """Stops are laid out alike whatever their dtype and metric, except that a period takes room."""
+    if (has_period := stop.metric.period is not None) not in _answerers:
+        tree, metric = stop.tree._replace(points=_ANY_POINTS), Manhattan(stop.metric.period)
+        stops = Packed(numba.typeof(stop._replace(tree=tree, metric=metric)))
+        signature, kernel = (stops, *few_queries.ARGUMENTS), few_queries.answer
+        _answerers[has_period] = kernel.compile(signature), address_of(kernel, signature)
+    return _answerers[has_period]
+
+
+@functools.cache
+def _sort_address() -> int:
+    (signature,) = lists.sort_rows.signatures
+    return address_of(lists.sort_rows, signature)
