@@ -118,7 +118,7 @@ def _growth() -> Race:
         return found.distances[0]
 
     def theirs() -> float:
-        tree = flannrust.DynamicKDTree(3)
+        tree = flannrust.DynamicKDTree(3, dtype="float64")
         tree.add_points(first)
         for x in others:
             found = tree.query(x, 1)

@@ -11,6 +11,7 @@ from ._index.segment import IDENTITY, Contents, Segment
 from ._index.snapshot import Snapshot
 from ._kernels import lists, profiles, routing
 from ._kernels.compiler.forms import compiling
+from ._kernels.few_queries import LIST
 from ._migration import engine_of_drop_in
 from ._search import grouping, shapes, small
 from ._search.clusters import lowest_linked
@@ -86,7 +87,7 @@ def ball(tree: KDTree, point: Array, r: float) -> Array:
     """The indices within a checked radius of one point, with none of `query_radius`'s checks."""
     snapshot = tree._snapshot
     if len(point) == snapshot.plan.dimensions:
-        found = small.within(snapshot, point, arguments.one_radius(r), False, False)
+        found = small.listed(snapshot, LIST, point, arguments.one_radius(r), False)
         if found is not None:
             return found.indices
     return tree.query_radius(point, r, distances=False, workers=1).indices

@@ -79,9 +79,9 @@ class Snapshot:
             self.parts = segments, None, None, {}
         return segments[0]
 
-    def is_due_for_rebuild(self, queries: int) -> bool:
+    def is_due_for_rebuild(self, queries: int, cost_per_call: int = _COST_PER_CALL) -> bool:
         """Note a search of the parts, and tell whether those have cost as much as a rebuild."""
-        self._overhead += len(self.parts[0]) * (queries * _COST_PER_QUERY + _COST_PER_CALL)
+        self._overhead += len(self.parts[0]) * (queries * _COST_PER_QUERY + cost_per_call)
         return self._overhead > self.size + _COST_OF_ANY_REBUILD
 
     def to_search(self, queries: int, workers: int) -> tuple[Segment, ...]:

@@ -17,9 +17,10 @@ from .collect.nearest_k import NearestK
 from .collect.within import ENTRY, Output, Within
 from .compiler.addresses import call_at, unpacked
 from .compiler.jit import inline, kernel
-from .compiler.raw import Flat, array_at, borrow, give_back
+from .compiler.raw import Flat, array_at
 from .embedding import Embedding, embed
 from .layout import BLOCK, LANES, Tree
+from .loans import Spare, borrow, give_back
 from .search.conditions import Condition
 from .search.distances import Metric
 from .search.packet import Batch
@@ -28,15 +29,16 @@ from .simd import maximum, minimum, splat, stack_array, store
 
 MOST_QUERIES, MOST_STOPS = 128, 32
 _LOG_MARKS = MOST_STOPS + 1
+_ON_THE_STACK = 6144  # floats: enough for one query, unless k is above 1
 
-NEAREST, COUNT, LIST, SORTED_LIST = range(4)  # jobs
+NEAREST, COUNT, LIST, SORTED_LIST, BOXES = range(5)  # jobs
 # Refusals:
 WRONG_LENGTH, NOT_FINITE, TOO_LARGE, ROUNDED, NOT_EMBEDDED = range(-5, 0)
-BAD_K, BAD_RADIUS, NO_MEMORY = range(-8, -5)
+BAD_K, BAD_RADIUS, NO_MEMORY, WRAPS_ROUND = range(-9, -5)
 
 _FLOATS, _INTEGERS = Flat(types.float64), Flat(types.int64)
 # What `answer` takes after the pointer:
-ARGUMENTS = *[types.int64] * 4, *[_FLOATS] * 4, *[_INTEGERS] * 2
+ARGUMENTS = *[types.int64] * 3, *[_FLOATS] * 3, *[_INTEGERS] * 2
 
 
 class Kernels(NamedTuple):
@@ -59,6 +61,7 @@ class Stop(NamedTuple):
     dimensions: int  # of a query, as it is given ...
     axes: int  # ... and once it is embedded
     stops: int
+    spare: Spare
 
 
 class _Call(NamedTuple):
@@ -72,25 +75,23 @@ class _Call(NamedTuple):
 @kernel
 def answer(
     stops: Any,
-    buffered: int,
     job: int,
-    count: int,
     k: int,
-    memory: Array,
+    buffered: int,
     x: Array,
     radii: Array,
     distances: Array,
     indices: Array,
     offsets: Array,
 ) -> int:
-    """Answer `count` queries. Returns the work, or else a refusal.
+    """Answer the queries that `x` holds. Returns the work, or else a refusal.
 
-    If `buffered` is not 0, the last stop is the buffer, with so many points. If `memory` is too
-    short, more is borrowed. `COUNT` fills `indices` with the counts. A list always fills `offsets`,
-    but the rest only if all fits.
+    If `buffered` is not 0, the last stop is the buffer, with so many points. `COUNT` fills `indices`
+    with the counts. A list always fills `offsets`, but the rest only if all fits.
     """
     first = unpacked(stops, 0)
-    refusal = _refusal(first, count, k, x, radii)
+    count = len(x) // first.dimensions
+    refusal = _refusal(job, k, first.dimensions, x, radii)
     if refusal:
         return refusal
     lanes, axes = minimum(count, LANES), first.axes
@@ -104,7 +105,8 @@ def answer(
     if k > 1:
         words, floats = room_for_candidates(lanes, kept)
         size += floats + words // 2
-    address = borrow(memory, size + 8)
+    stack = stack_array(_ON_THE_STACK, np.float64)
+    address = borrow(stack, first.spare, size + 8)
     if not address:
         return NO_MEMORY
     start, work = int64(address) + 63 & -64, 0
@@ -127,17 +129,19 @@ def answer(
         work = _nearest(call, k, kept, distances, indices)
     elif not work:
         work = _within(call, job, distances, indices, offsets)
-    give_back(memory, address)
+    give_back(stack, first.spare, address)
     return work
 
 
 @inline
-def _refusal(first: Stop, count: int, k: int, x: Array, radii: Array) -> int:
-    if len(x) != count * first.dimensions:
-        return WRONG_LENGTH
+def _refusal(job: int, k: int, dimensions: int, x: Array, radii: Array) -> int:
     for at in range(len(x)):
         if not abs(x[at]) <= MAX_COORDINATE:
             return TOO_LARGE if abs(x[at]) < np.inf else NOT_FINITE
+    for box in range(0, len(x) if job == BOXES else 0, dimensions):
+        for low in range(box, box + dimensions // 2):
+            if x[low] > x[low + dimensions // 2]:
+                return WRAPS_ROUND
     return BAD_K if k < 1 else 0 if radii[0] >= 0 else BAD_RADIUS
 
 
@@ -203,10 +207,10 @@ def _within(call: _Call, job: int, distances: Array, indices: Array, offsets: Ar
 
 @inline
 def _stop(call: _Call, at: int) -> Stop:
-    tree, metric, condition, kernels, embedding, dimensions, axes, stops = unpacked(call.stops, at)
-    size = call.buffered if call.buffered and at == stops - 1 else tree.size
-    tree = Tree(size, tree.points, tree.planes, tree.fans, tree.indices)
-    return Stop(tree, metric, condition, kernels, embedding, dimensions, axes, stops)
+    stop = unpacked(call.stops, at)
+    size, points, planes, fans, indices = stop.tree
+    size = call.buffered if call.buffered and at == stop.stops - 1 else size
+    return Stop(Tree(size, points, planes, fans, indices), *stop[1:])
 
 
 @inline

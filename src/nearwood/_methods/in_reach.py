@@ -12,6 +12,7 @@ from .. import _arguments as arguments
 from .._base import inputs, labels
 from .._base.types import Array
 from .._index.snapshot import Snapshot
+from .._kernels.few_queries import LIST, SORTED_LIST
 from .._search import boxes, pairs, small
 from .._search.routes import route, within_in_pieces
 from ..conditions import Where
@@ -66,14 +67,16 @@ class InReach(Holder):
         >>> matches[0]
         Neighbors(distances=array([0., 1.]), indices=array([1, 0]))
         """
-        snapshot, workers = self._snapshot, self._threads(workers)
+        snapshot, workers = self._snapshot, workers if workers is None else inputs.workers(workers)
         array = arguments.batch(snapshot.plan, x)
-        shape = array.shape[:-1]
-        radii = arguments.radii(x, shape, r)
+        radii = arguments.radii(x, array.shape[:-1], r)
         if allowed is None and beyond is None and where is None:
-            found = small.within(snapshot, array, radii, bool(distances), sort)
+            found = small.listed(
+                snapshot, SORTED_LIST if sort else LIST, array, radii, bool(distances)
+            )
             if found is not None:
                 return found
+        shape, workers = array.shape[:-1], self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).within(snapshot, rows, radii, sort, bool(distances), workers, only)
@@ -148,14 +151,14 @@ class InReach(Holder):
         >>> KDTree([[0], [1], [5]]).count_radius([[1], [9]], [1, 4])
         array([2, 1])
         """
-        snapshot, workers = self._snapshot, self._threads(workers)
+        snapshot, workers = self._snapshot, workers if workers is None else inputs.workers(workers)
         array = arguments.batch(snapshot.plan, x)
-        shape = array.shape[:-1]
-        radii = arguments.radii(x, shape, r)
+        radii = arguments.radii(x, array.shape[:-1], r)
         if allowed is None and beyond is None and where is None:
             counts = small.count(snapshot, array, radii)
             if counts is not None:
                 return counts
+        shape, workers = array.shape[:-1], self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).count_within(snapshot, rows, radii, workers, only).reshape(shape)[()]

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._base.types import Array
 from .._index.snapshot import Snapshot
+from .._kernels.few_queries import BOXES
 from .._kernels.search.distances import Outside
 from ..results import Matches
 from . import corners, fullscan, radius, small
@@ -22,11 +23,11 @@ _matches = compiled_or_scanned(
 
 def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
     """For corners shaped `(..., d)` that broadcast."""
-    plan = snapshot.plan
-    if low.shape == high.shape and not np.count_nonzero(low > high):
-        both = np.concatenate((low, high), axis=-1)
-        if (found := small.in_boxes(snapshot, both)) is not None:
+    if low.shape == high.shape and low.size <= small.MOST_COORDINATES:
+        both = np.concatenate((low, high), -1)
+        if (found := small.listed(snapshot, BOXES, both, _NO_REACH, False)) is not None:
             return found
+    plan = snapshot.plan
     try:
         low, high = (side.reshape(-1, plan.dimensions) for side in np.broadcast_arrays(low, high))
     except ValueError:

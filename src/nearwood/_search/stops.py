@@ -18,6 +18,7 @@ from .._kernels.compiler.jit import address_of
 from .._kernels.embedding import Embedding
 from .._kernels.few_queries import LIST, NEAREST, SORTED_LIST, Kernels, Stop
 from .._kernels.layout import Points, Tree
+from .._kernels.loans import Spare
 from .._kernels.search import traverse
 from .._kernels.search.conditions import ALL_POINTS, Condition
 from .._kernels.search.distances import Manhattan
@@ -26,6 +27,7 @@ from .eligibility import UNRESTRICTED
 from .executor import IN_ORDER, walk
 from .outputs import room_for_matches, room_for_neighbors
 
+_SPARE = Spare(np.empty(2**17), np.zeros(1, np.int32))
 _ANY_POINTS = Points(np.empty((0, 0)), np.empty(0, np.int32))
 
 _packers: dict[Hashable, Callable[..., None]] = {}
@@ -76,7 +78,7 @@ def packed(
     embedding: Embedding,
     dimensions: int,
 ) -> Stops:
-    shared = embedding, dimensions, embedding.width(dimensions), len(parts)
+    shared = embedding, dimensions, embedding.width(dimensions), len(parts), _SPARE
     stops = [Stop(tree, metric, condition, kernels, *shared) for tree, condition, kernels in parts]
     room = np.empty((len(stops), PACKED_WORDS), np.int64)
     for stop, words in zip(stops, room, strict=True):

@@ -142,9 +142,10 @@ def _constant(*_: Any) -> None:
 
 
 @register_jitable(_nrt=False)
-def ask(cells: Array, *question: Any) -> int:
-    """Call `few_queries.answer`, with its arguments from `job` on."""
-    return call_at(cells[_ANSWER], (cells[_STOPS], np.int64(0), *question), np.int64(0))
+def ask(cells: Array, job: int, k: int, *arrays: Array) -> int:
+    """Call `few_queries.answer`."""
+    numbers = cells[_STOPS], np.int64(job), np.int64(k), np.int64(0)
+    return call_at(cells[_ANSWER], (*numbers, *arrays), np.int64(0))
 
 
 @register_jitable(_nrt=True)

@@ -15,14 +15,23 @@ from numba.extending import (
 
 from .._base.types import Array
 from .._kernels.compiler.jit import by_type
-from .._kernels.compiler.raw import array_at, borrow, give_back
-from .._kernels.few_queries import COUNT, LIST, NEAREST, NO_MEMORY, ROUNDED, SORTED_LIST
+from .._kernels.compiler.raw import array_at
+from .._kernels.few_queries import (
+    COUNT,
+    LIST,
+    NEAREST,
+    NO_MEMORY,
+    ROUNDED,
+    SORTED_LIST,
+    WRONG_LENGTH,
+)
+from .._kernels.loans import Spare, borrow, give_back
 from .._kernels.simd import stack_array
 from ..results import Neighbors
 from .link import DIMENSIONS, SIZE, ViewType, ask, refuse
 
 _UNCOUNTED = {"_nrt": False}  # counting references would take a third of a search's time
-_USUAL_DIMENSIONS, _MEMORY = 64, 6144  # floats on the stack
+_USUAL_DIMENSIONS = 64
 _USUAL_MATCHES = 1024  # a query with more is searched twice
 
 
@@ -89,15 +98,16 @@ def _count_radius(view: Any, x: Any, r: Any) -> Any:
 @register_jitable(**_UNCOUNTED)
 def _ask(cells: Array, job: int, x: Any, k: int, r: float, distances: Array, indices: Array) -> int:
     """Returns the number of matches, for the jobs that have one."""
-    stack, memory = stack_array(_USUAL_DIMENSIONS, np.float64), stack_array(_MEMORY, np.float64)
-    radii, offsets = stack_array(1, np.float64), stack_array(2, np.int64)
-    address, radii[0] = borrow(stack, _length(x)), r
+    stack, radii = stack_array(_USUAL_DIMENSIONS, np.float64), stack_array(1, np.float64)
+    offsets, no_spare = stack_array(2, np.int64), Spare(radii[:0], stack_array(1, np.int32))
+    if _length(x) != cells[DIMENSIONS]:
+        refuse(cells, WRONG_LENGTH)
+    address, radii[0] = borrow(stack, no_spare, _length(x)), r
     point = array_at(address, (_length(x),), np.float64)
     found = _copy(x, point) if address else NO_MEMORY
     if not found:
-        numbers = np.int64(job), np.int64(1), np.int64(k)
-        found = ask(cells, *numbers, memory, point, radii, distances, indices, offsets)
-    give_back(stack, address)
+        found = ask(cells, job, k, point, radii, distances, indices, offsets)
+    give_back(stack, no_spare, address)
     if found < 0:
         refuse(cells, found)
     return indices[0] if job == COUNT else offsets[1]

@@ -6,26 +6,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from ..._base.types import Array
-from .jit import inline
-
 _MOST_NUMPY_AXES = 64
-
-# Python's, since these are known by name on every system. They need no GIL.
-_allocate = types.ExternalFunction("PyMem_RawMalloc", types.uintp(types.intp))
-_free = types.ExternalFunction("PyMem_RawFree", types.void(types.uintp))
-
-
-@inline
-def borrow(at_hand: Array, size: int) -> int:
-    """The address of `size` floats, in the array at hand or else on the heap; 0 if that is full."""
-    return at_hand.ctypes.data if size <= len(at_hand) else _allocate(8 * size)
-
-
-@inline
-def give_back(at_hand: Array, address: int) -> None:
-    if address != at_hand.ctypes.data:
-        _free(address)
 
 
 @intrinsic
