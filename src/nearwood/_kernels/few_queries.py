@@ -86,8 +86,8 @@ def answer(
 ) -> int:
     """Answer the queries that `x` holds. Returns the work, or else a refusal.
 
-    If `buffered` is not 0, the last stop is the buffer, with so many points. `COUNT` fills `indices`
-    with the counts. A list always fills `offsets`, but the rest only if all fits.
+    If `buffered` is not 0, the last stop is the buffer, with so many points. `COUNT` puts its
+    counts in `indices`. A list always fills `offsets`, but the rest only if all fits.
     """
     first = unpacked(stops, 0)
     count = len(x) // first.dimensions

@@ -30,6 +30,10 @@ from .outputs import room_for_matches, room_for_neighbors
 _SPARE = Spare(np.empty(2**17), np.zeros(1, np.int32))
 _ANY_POINTS = Points(np.empty((0, 0)), np.empty(0, np.int32))
 
+_pack: Any = pack  # these are Numba's dispatchers, and not plain functions
+_answer: Any = few_queries.answer
+_sort_rows: Any = lists.sort_rows
+
 _packers: dict[Hashable, Callable[..., None]] = {}
 _answerers: dict[bool, tuple[Callable[..., int], int]] = {}  # by whether there is a period
 
@@ -46,10 +50,11 @@ def kernels_in_memory(tree: Tree, metric: Any, job: int, k: int) -> Kernels | No
     kind = Within if job != NEAREST else Nearest if k == 1 else NearestK
     search = traverse.search.addresses.get(kind_of_form(tree, metric, Condition, kind))
     write = write_matches.addresses.get(kind_of_tree(tree, metric)) if job >= LIST else 0
-    if search is None or write is None or (job == SORTED_LIST and not lists.sort_rows.signatures):
+    if search is None or write is None or (job == SORTED_LIST and not _sort_rows.signatures):
         return None
     sort = _sort_address() if job == SORTED_LIST else 0
-    return Kernels(*(search * (kind is each) for each in (Nearest, NearestK, Within)), write, sort)
+    one, several, within = (search if kind is each else 0 for each in (Nearest, NearestK, Within))
+    return Kernels(one, several, within, write, sort)
 
 
 @compiling()
@@ -67,9 +72,8 @@ def all_kernels(tree: Tree, metric: Any) -> Kernels:
     write_matches(tree, metric, batch, np.empty((axes, 1)), log, out, 0)
     lists.sort_rows(nothing, out.distances, nothing, np.empty((2, 2)), nothing, 0, 0)
     jobs = (NEAREST, 1), (NEAREST, 2), (SORTED_LIST, 1)
-    return Kernels(
-        *np.max([kernels_in_memory(tree, metric, *job) for job in jobs], axis=0).tolist()
-    )
+    each: Any = [kernels_in_memory(tree, metric, *job) for job in jobs]
+    return Kernels(*map(max, *each))
 
 
 def packed(
@@ -83,7 +87,7 @@ def packed(
     room = np.empty((len(stops), PACKED_WORDS), np.int64)
     for stop, words in zip(stops, room, strict=True):
         if (kind := kind_of_tree(stop.tree, metric)) not in _packers:
-            _packers[kind] = pack.compile((numba.typeof(stop), numba.typeof(words)))
+            _packers[kind] = _pack.compile((numba.typeof(stop), numba.typeof(words)))
         _packers[kind](stop, words)
     return Stops(*_answerer(stops[0]), room.ctypes.data, (room, stops))
 
@@ -93,12 +97,12 @@ def _answerer(stop: Stop) -> tuple[Callable[..., int], int]:
     if (has_period := stop.metric.period is not None) not in _answerers:
         tree, metric = stop.tree._replace(points=_ANY_POINTS), Manhattan(stop.metric.period)
         stops = Packed(numba.typeof(stop._replace(tree=tree, metric=metric)))
-        signature, kernel = (stops, *few_queries.ARGUMENTS), few_queries.answer
-        _answerers[has_period] = kernel.compile(signature), address_of(kernel, signature)
+        signature = stops, *few_queries.ARGUMENTS
+        _answerers[has_period] = _answer.compile(signature), address_of(_answer, signature)
     return _answerers[has_period]
 
 
 @functools.cache
 def _sort_address() -> int:
-    (signature,) = lists.sort_rows.signatures
-    return address_of(lists.sort_rows, signature)
+    (signature,) = _sort_rows.signatures
+    return address_of(_sort_rows, signature)

@@ -61,6 +61,6 @@ def _exercise(points: Array, metric: str) -> None:
             tree.classify(x, weights=weights)
             tree.regress(x, weights=weights)
             tree.score_k(2, weights=weights)
-    loaded.for_numba()
+    loaded.for_numba()  # also what small calls need
     loaded.insert(x, np.zeros(len(x), int))
     loaded.query(x, 2)
