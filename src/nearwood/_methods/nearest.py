@@ -14,6 +14,7 @@ from ..conditions import Where
 from ..results import Neighbors
 from .holder import Holder
 
+_PLAIN_NUMBERS = int, float
 _UNLIMITED = arguments.one_radius(math.inf)
 
 
@@ -74,7 +75,7 @@ class Nearest(Holder):
             allowed is None
             and beyond is None
             and where is None
-            and type(eps) in (int, float)
+            and type(eps) in _PLAIN_NUMBERS
             and not eps
         ):
             radii = _UNLIMITED

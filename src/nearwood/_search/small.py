@@ -108,7 +108,7 @@ def _answered(
 def nearest(snapshot: Snapshot, x: Array, k: int, radii: Array) -> Neighbors | None:
     if x.size > MOST_COORDINATES or k > _LARGEST_K:
         return None
-    shape = k if x.ndim == 1 else x.shape[:-1] + (k,)  # noqa: RUF005 (this is quicker)
+    shape = k if x.ndim == 1 else (len(x), k) if x.ndim == 2 else (*x.shape[:-1], k)
     distances, indices = _empty(shape), _empty(shape, _INT64)
     if _answered(snapshot, NEAREST, k, x, radii, distances, indices, indices):
         return _new(Neighbors, (distances, indices))
