@@ -45,7 +45,7 @@ def _own_the_process() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     # Arrow imports pandas just to ask whether a list is a Series. Only Dask has any use for it.
-    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+    if not any(argument.startswith(("--scheduler", "warmup")) for argument in sys.argv):
         sys.meta_path.insert(0, _WithoutPandas())
     # Windows redirects output in a code page that lacks most characters. Tables are UTF-8 too.
     if isinstance(sys.stdout, io.TextIOWrapper):

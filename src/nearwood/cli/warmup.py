@@ -1,5 +1,6 @@
 """`nearwood warmup`: make the common calls once, on a few points, so that their kernels stay."""
 
+import importlib.util
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,6 +23,8 @@ def run(metrics: Sequence[str], float32: bool) -> None:
         for metric in metrics:
             remark(f"{metric}, {dtype}")
             _exercise(points.astype(dtype), metric)
+            if importlib.util.find_spec("dask"):
+                _exercise_pieces(points[:1000].astype(dtype), metric)
     for split in ("cycle", "variance"):
         nearwood.KDTree(points[:100], split=split).explain(points[0])
     for count in (2, 1000):  # a few atoms need no tree
@@ -64,3 +67,13 @@ def _exercise(points: Array, metric: str) -> None:
     loaded.for_numba()  # also what small calls need
     loaded.insert(x, np.zeros(len(x), int))
     loaded.query(x, 2)
+
+
+def _exercise_pieces(points: Array, metric: str) -> None:
+    import dask
+
+    labels = np.arange(len(points)) % 3
+    tree = nearwood.distributed.DistributedKDTree(points, labels, metric=metric, partition_size=300)
+    others = tree.query_self(2, where=nearwood.Different(labels))
+    dask.compute(*others, *tree.query(points, 2), tree.query_radius(points, 1.0))
+    dask.compute(tree.classify(points), tree.clusters(1.0, 3))
