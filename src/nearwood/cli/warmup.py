@@ -75,5 +75,5 @@ def _exercise_pieces(points: Array, metric: str) -> None:
     labels = np.arange(len(points)) % 3
     tree = nearwood.distributed.DistributedKDTree(points, labels, metric=metric, partition_size=300)
     others = tree.query_self(2, where=nearwood.Different(labels))
-    dask.compute(*others, *tree.query(points, 2), tree.query_radius(points, 1.0))
-    dask.compute(tree.classify(points), tree.clusters(1.0, 3))
+    dask.compute(*others, *tree.query(points, 2), tree.classify(points), tree.clusters(1.0, 3))
+    tree.query_radius(points, 1.0).compute()
