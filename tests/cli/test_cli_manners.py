@@ -257,3 +257,20 @@ def test_after_warmup_nothing_compiles(cli):
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_info_shows_only_what_the_tree_has(cli):
+    cli.run("build t.csv -o t.tree")
+    facts = cli.run("info t.tree")
+    assert "metric" in facts and "period" not in facts and "means" not in facts
+
+
+def test_a_saved_tree_keeps_its_coordinate_system(cli):
+    cli.run("build t.csv --crs EPSG:25832 -o t.tree")
+    assert cli.run("query t.tree -k 1 --crs EPSG:25832") == cli.run("query t.csv -k 1")
+    assert "drop --crs" in cli.refusal("query t.tree -k 1 --crs EPSG:2263")
+
+
+def test_help_fills_its_lines(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
+    assert "For RA and Dec: 0.5deg" in cli.run("query --help")

@@ -67,6 +67,13 @@ def pieces(request, monkeypatch):
         (FROM_R.replace(" ", "\t"), "row names"),
         (FROM_R.replace('"', ""), "row names"),
         (CLEAN + "1005.25,14.5,Total\n", "row 4 (from 0), which holds totals"),
+        (CLEAN + ",,\n" * 300, "300 empty rows"),
+        (CLEAN + "\nSource: our survey, 2020\nAll rights reserved\n", '"Source: our survey'),
+        (CLEAN + "(4 rows)\n", "notes below"),
+        (CLEAN + "Measured in May", "notes below"),
+        (CLEAN + '1005.25,14.5,Total\n,,\n"As measured, in May",,\n,,\n', "notes below"),
+        (CONTINENTAL + "Quelle: Amt;;\n", "notes below"),
+        ("x | y | name\n---+---+---\n" + ROWS.replace(",", "| "), "bars"),
         (CONTINENTAL + "Summe;14,5;\n;;\n;;\n", "totals"),
     ],
     ids=lambda _: "",
@@ -125,11 +132,73 @@ def test_the_first_file_s_options_settle_only_what_the_queries_leave_open(cli):
     ("rows", "mark"),
     [("1.200;0\n950;0\n", ","), ("1.200;0,0\n950;0\n", ","), ("1,200;0\n950;0\n", ".")],
 )
-def test_the_decimal_mark_settles_thousands(cli, rows, mark):
-    write("t.csv", "x;y\n" + rows)
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_the_decimal_mark_settles_thousands(cli, rows, mark, delimiter):
+    write("t.csv", ("x;y\n" + rows).replace(";", delimiter))
     assert "two ways" in cli.refusal("query t.csv -k 1")
     found = cli.rows(f"query t.csv -k 1 --decimal {mark} --keep x")
     assert [(row["distance"], row["x"]) for row in found] == [("250", "950"), ("250", "1200")]
+
+
+def test_points_between_semicolons_may_mark_thousands(cli):
+    write("t.csv", "x;y\n1.201;3.000\n1.204;3.004\n")
+    write("same.csv", "x;y\n1.201;3.001\n")
+    assert "--decimal ," in cli.refusal("query t.csv -k 1")
+    assert cli.numbers("query t.csv -k 1 --decimal ,")[0, 3] == 5
+    assert cli.numbers("query t.csv -k 1 --decimal .")[0, 3] == pytest.approx(0.005)
+    assert cli.numbers("query t.csv same.csv -k 1 --decimal ,")[0, 3] == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["x,y\n1.201,3.000\n0.204,3.004\n", "lat,lon\n48.137,11.575\n52.520,13.405\n"]
+)
+def test_a_number_that_is_no_thousand_proves_the_point(cli, text):
+    write("clean.csv", text)
+    write("t.csv", text.replace(",", ";"))
+    assert cli.run("query t.csv -k 1") == cli.run("query clean.csv -k 1")
+
+
+def test_a_column_in_doubt_is_refused_only_as_numbers(cli):
+    write("t.csv", "x;y;price\n0,5;0;1.500\n2;0;950\n")
+    assert cli.rows("query t.csv -k 1 --keep-query price")[0]["price"] == "1.500"
+    assert "two ways" in cli.refusal("query t.csv -k 1 --before price")
+    assert "two ways" in cli.refusal("thin t.csv --count 2 -o t.ply")
+    found = cli.rows("query t.csv -k 1 --before price --decimal ,")
+    assert [row["index"] for row in found] == ["1", ""]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("x,y\n1,2\n,\n", 2),
+        ("name,x,y\na,1,2\n" + ",,\n" * 300 + "b,3,4\n", 302),
+        ("name,x,y\na,1,2\n\nNew York,,\n", 2),
+        ("name,x,y\na,1,2\nShop: Old Town Hall,,\n", 2),
+        ('x,y,name\n1,2,a\n3,4,"b\n\nNote: it is closed"\n', 2),
+    ],
+)
+def test_last_rows_that_are_no_notes_keep_their_places(cli, pieces, text, count):
+    write("t.csv", text)
+    assert len(cli.rows("cluster t.csv --radius 1")) == count
+
+
+def test_a_sum_that_alone_lacks_a_name_is_no_point(cli):
+    write("t.csv", "name,x,y\na,1,-1\nb,-2,4\n,-1,3\n")
+    assert len(cli.rows("query t.csv -k 1")) == 2 and "holds totals" in cli.remarks
+
+
+def test_a_sum_below_few_rows_may_be_a_point(cli, pieces):
+    write("t.csv", "x,y\n1,2\n3,4\n5,9\n9,15\n")
+    assert "--no-totals" in cli.refusal("query t.csv -k 1")
+    assert len(cli.rows("query t.csv -k 1 --totals")) == 3
+    assert len(cli.rows("query t.csv -k 1 --no-totals")) == 4
+
+
+@pytest.mark.parametrize("blank", [b"\n", b" " * 99 + b"\n"], ids=["empty", "spaces"])
+def test_endless_blank_lines_are_refused_before_their_end(cli, blank):
+    packed = gzip.compress(CLEAN.encode() + blank * (2**25 // len(blank)), 1)
+    Path("t.csv.gz").write_bytes(packed + b"never reached")
+    assert "blank lines" in cli.refusal("query t.csv.gz -k 1")
 
 
 def test_text_beside_decimal_commas_stays_as_typed(cli):
@@ -178,6 +247,9 @@ def test_any_quoted_cell_comes_back(cli, pieces, rng, delimiter):
         ("a,48.1,11.5\nb,48.2,11.6\nTotal,48.3,11.7\n", 3),
         ("a,48.1,11.5\nTotal,48.1,11.5\n", 2),
         ("a,1,1\nb,2,2\nc,3,3\n", 3),
+        ("a,0,0\nb,2,1\nc,1,3\nd,3,4\n", 4),
+        ("a,1,1\nb,-1,1\nc,-1,-1\nd,1,-1\ne,0,0\n", 5),
+        ("a,0,0\nb,1,1\n,1,1\n", 3),
         ("a,1,1\nb,3,3\nTotal,2,2\n", 3),
         pytest.param("a,1,2\n" * 150 + "Max,1,2\nTotal,151,302\n", 151, id="Max"),
         ("a,1,1\nb,3,3\nc,5,3\nMean,3,2.33\n", 3),
@@ -240,6 +312,12 @@ def test_numbers_as_names(cli):
         ("x,y\n1,5,2\n3,4,5\n", "", "too many cells on line 2"),
         ("x,y\r\n1,2\r\n3\r\n6,7\r\n", "", "too few cells on line 3"),
         ('x,y,n\n1,2,"a\n3,4,b\n', "", '" that is left open'),
+        ("name,x,y\na,1,2\nb,3,4\nNew York", "", "too few cells on line 4"),
+        ("name,x,y\na,1,2\nb,3,4\nc,5", "", "too few cells on line 4"),
+        ("x,y\n1,2\n\nSource: a survey\n3,4\n", "", "too few cells on line 4"),
+        ("place,x,y\nA,1,2,7\nB,3,4,8\n", "", "3 names for 4 columns"),
+        ("id,a,b\n1,1,2,7\n2,3,4,8\n", "--columns a,b", "3 names for 4 columns"),
+        ('"name","x","y"\n"A",1,2,7\n"B",3,4,8\n', "", "3 names for 4 columns"),
         ("x,y\n1,2\n#3,4\n", "", "'#3'"),
         ("x,y,x\n1,2,3\n", "", "mistaken for each other"),
         ("x,y\n", "", "no rows"),

@@ -16,7 +16,7 @@ app = App(
     help="Exact nearest neighbours in tables (CSV, TSV, Excel, Parquet, GeoJSON, NPY) and point "
     "clouds (LAS, LAZ, PLY, PCD, PTS, XYZ). - reads a table from standard input.\n\n"
     "Example: nearwood query shops.csv customers.csv -k 1 --keep name",
-    help_format="plaintext",
+    help_format="markdown",  # which fills paragraphs, where plain text keeps each line break
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )

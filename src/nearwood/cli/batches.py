@@ -64,6 +64,9 @@ class Reader(NamedTuple):
     def batch(self, table: Table, block: RowBlock, space: Space | None) -> Batch:
         """`block` has the `coordinates` and the `extras`. Without a `space`, they stay as given."""
         count, is_complete, labels = len(self.carried), ~has_gap(block.points), None
+        for key in self.keys:
+            if key.is_parsed:
+                table.check_mark(key.at)
         keyed = zip(self.keys, block.extras[count:], strict=False)
         keys = [key.read(column, table.name, block.start) for key, column in keyed]
         for own in keys:

@@ -46,7 +46,7 @@ def describe(path: Path) -> None:
 
 
 def _numbers(numbers: Sequence[float] | None) -> str:
-    return listed(f"{number:.6g}" for number in numbers or ())
+    return listed(f"{number:.6g}" for number in numbers) if numbers else ""
 
 
 def _classes(values: Array) -> str:

@@ -28,8 +28,8 @@ def run(
     x = space.point(point, "--point")
     if tree.metric.embeds:
         raise ValueError(
-            "explain shows flat planes, which would mislead for a geographic, cosine, periodic "
-            "or weighted metric; pass --metric euclidean"
+            "explain shows flat planes, which would mislead for a geographic, sky, cosine, "
+            "periodic or weighted metric; pass --metric euclidean"
         )
     tree = _internal.reshaped(tree, split or tree.split, _axis_names(space))
     explanation = tree.explain(x, k)

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, NamedTuple
 from cyclopts import Group, Parameter
 
 Metric = Literal["euclidean", "manhattan", "chebyshev", "cosine", "geographic", "sky"]
+Mark = Literal[".", ","]
 
 _MATCHING = Group("Matching", sort_key=0)
 _COLUMNS = Group("Coordinates", sort_key=1)
@@ -22,7 +23,7 @@ class Hints(NamedTuple):
 
     header: bool | None = None
     separator: str | None = None
-    decimal: str | None = None
+    decimal: Mark | None = None
 
 
 @Parameter(name="*", group=_TEXT)
@@ -42,6 +43,8 @@ class Dialect:
         The decimal mark: "." or ",".
     quotes
         Whether a " at the start of a cell quotes it, or is text.
+    totals
+        Whether a last row that equals the sum of the others is left out, or is a point.
     skip
         Lines to pass over at the top.
     encoding
@@ -53,8 +56,9 @@ class Dialect:
     sheet: str | None = None
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     delimiter: str | None = None
-    decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
+    decimal: Annotated[Mark | None, Parameter(show_choices=False)] = None
     quotes: Annotated[bool | None, Parameter(negative="--no-quotes")] = None
+    totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
     skip: int | None = None
     encoding: str | None = None
     crs: str | None = None
@@ -90,6 +94,8 @@ class QueryDialect:
         As --decimal.
     query_quotes
         As --quotes.
+    query_totals
+        As --totals.
     query_skip
         As --skip.
     query_encoding
@@ -102,8 +108,9 @@ class QueryDialect:
     query_sheet: str | None = None
     query_header: Annotated[bool | None, Parameter(negative="--query-no-header")] = None
     query_delimiter: str | None = None
-    query_decimal: Annotated[Literal[".", ","] | None, Parameter(show_choices=False)] = None
+    query_decimal: Annotated[Mark | None, Parameter(show_choices=False)] = None
     query_quotes: Annotated[bool | None, Parameter(negative="--query-no-quotes")] = None
+    query_totals: Annotated[bool | None, Parameter(negative="--query-no-totals")] = None
     query_skip: int | None = None
     query_encoding: str | None = None
     query_crs: str | None = None

@@ -10,7 +10,7 @@ import pyarrow as pa
 import nearwood
 
 from .._base.errors import FormatError
-from . import columns, options, tables
+from . import columns, options, systems, tables
 from .options import Source
 from .space import Space
 from .systems import System
@@ -50,7 +50,9 @@ def check_options(
 ) -> None:
     """Options may repeat what the tree was built with, but cannot change it."""
     given = sorted(map(columns.key, options.names(source.columns)))
+    crs = source.dialect.crs
     agreements = {
+        "--crs": crs is None or systems.from_option(crs, "--") == space.system,
         "--columns": given in ([], ["all"], sorted(map(columns.key, space.columns))),
         "--metric": source.metric in (None, space.metric),
         "--scale": not source.scale or space.means is not None,

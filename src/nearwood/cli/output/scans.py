@@ -65,6 +65,8 @@ def plan(
 
     axes = _axes(table, coordinates, path)
     carried = [*axes, *_others(table, axes, path)]
+    for at in carried:
+        table.check_mark(at)
     old = [table.schema.field(at) for at in carried]
     old[len(axes) :] = [
         field.with_name(names[at]) if at < len(names) else field

@@ -130,6 +130,9 @@ class Table(abc.ABC):
         with self._naming_cell(at, start):
             return cells.numbers(column, self._decimal(at), self._is_mark_sure)
 
+    def check_mark(self, at: int) -> None:  # noqa: B027
+        """Refuse to take a column of text for numbers if its decimal mark is in doubt."""
+
     def system_of(self, positions: Sequence[int]) -> System | None:
         """The coordinate system that the file declares for these columns."""
         spatial = [at for at in positions if axis_of(self.schema.names[at]) is not None]
@@ -207,9 +210,13 @@ class Table(abc.ABC):
 
     def _advice(self, cell: str, row: int) -> str:
         if {*cell} & {*",."} and cells.is_like_number(cell) and not self.dialect.decimal:
-            option = f"{self.flag}decimal"
-            return f"can be read in two ways; name the decimal mark with {option} , or {option} ."
+            return self._two_ways
         return "is not a number; correct it, or leave it empty"
+
+    @property
+    def _two_ways(self) -> str:
+        option = f"{self.flag}decimal"
+        return f"can be read in two ways; name the decimal mark with {option} , or {option} ."
 
     def _decimal(self, at: int) -> str | None:
         return self.dialect.decimal

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...._base.types import Array
 from ... import cells
 from ...messages import counted, remark
 from ...options import STANDARD_INPUT
@@ -34,10 +35,10 @@ _DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces bet
 class Delimited(Table):
     kind = "a table of text"
     is_counted = False
-    _has_told_of_totals = False
 
     def _open(self) -> pa.Schema:
         self._file = self._as_file()
+        self._told: set[str] = set()
         with self._text() as file:
             head = self._head(file)
         found = layout.find(head, self.dialect)
@@ -50,6 +51,11 @@ class Delimited(Table):
             raise UnicodeError
         self._top = found.start if names is None else found.end
         self._has_quoted = any(line.startswith('"') for line in head[found.start : self._top])
+        if found.may_lack_last_name(self._has_quoted):
+            raise UnreadableError(
+                f"has {found.width - 1} names for {found.width} columns; add the one that is "
+                "missing, at the start of the header or at its end"
+            )
         rows = head[self._top :] or head
         self._line_length = max(sum(map(len, rows)) // len(rows), 1)
         self.expected_rows = self._file.stat().st_size // self._line_length
@@ -57,10 +63,13 @@ class Delimited(Table):
         with self._splitter() as splitter:
             self._first = next(splitter.blocks(_SAMPLE_SIZE), [])
         self._layout = replace(found, syntax=splitter.syntax)
-        has_semicolons = found.syntax.delimiter == ";"
-        self._marks = decimals.marks(self._first, has_semicolons, self.dialect.hints.decimal == ",")
+        schema = pa.schema([(name.strip(), pa.string()) for name in names or self._made_up_names()])
+        hint = self.dialect.hints.decimal
+        self._marks = decimals.marks(self._first, schema.names, found.syntax.delimiter, hint == ",")
+        if decimals.DOUBT in self._marks:
+            self.dialect = replace(self.dialect, decimal=self.dialect.decimal or hint)
         self._note(has_header=names is not None)
-        return pa.schema([(name.strip(), pa.string()) for name in names or self._made_up_names()])
+        return schema
 
     def _as_file(self) -> Path:
         return self.path
@@ -155,23 +164,31 @@ class Delimited(Table):
         with self._splitter() as splitter:
             for block in splitter.blocks(min(rows * self._line_length, _LARGEST_BLOCK)):
                 yield [block[at] for at in positions]
+        if splitter.first_note:
+            self._tell(f'left out the notes below the table ("{splitter.first_note:.40}")')
+
+    def _tell(self, words: str) -> None:
+        """Once, however often the file is read."""
+        if words not in self._told:
+            remark(f"{self.name}: {words}")
+        self._told.add(words)
 
     def _sample(self, positions: list[int]) -> list[pa.Array]:
         return [self._first[at] for at in positions] if self._first else []
 
     def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[RowBlock]:
         sources, start = self.sources(coordinates), 0
-        # Numbers that are passed on get the marks that the output has.
-        has_commas = any(self._decimal(at) == "," for at in sources)
-        respelled = {at for at, mark in enumerate(self._marks) if has_commas and mark == ","}
-        respelled |= {at for at in sources if self._decimal(at) == "," or self.dialect.decimal}
-        for batch, is_last in self._with_ends(sources):
-            with self._reporting():
-                row = self._totals(batch, coordinates, start) if is_last else None
-            if row is not None:
-                if not self._has_told_of_totals:
-                    remark(f"{self.name}: left out row {start + row} (from 0), which holds totals")
-                self._has_told_of_totals, batch = True, [column[:row] for column in batch]
+        respelled = self._respelled(sources)
+        batches = self._read(self.own, self._piece_rows(sources))
+        if len(sources) < len(self.own):  # or else ",," is how a missing point is written
+            batches = self._without_padding(batches)
+        for batch, is_last in totals.with_ends(batches, sources):
+            if is_last and self.dialect.totals is not False:
+                with self._reporting():
+                    row = self._totals(batch, coordinates, start)
+                if row is not None:
+                    self._tell(f"left out row {start + row} (from 0), which holds totals")
+                    batch = [column[:row] for column in batch]
             if len(batch[0]):
                 block = self.block(dict(enumerate(batch)), coordinates, extras, start)
                 for place, at in enumerate(extras):
@@ -181,46 +198,65 @@ class Delimited(Table):
                 yield block
             start += len(batch[0])
 
-    def _with_ends(self, sources: list[int]) -> Iterator[tuple[list[pa.Array], bool]]:
-        """Each batch, and whether no coordinates come next. Rows of totals stay together."""
-        batches = self._read(self.own, self._piece_rows(sources))
-        batch = next(batches, None)
-        if batch is None:
-            return
-        for following in batches:
-            if len(following[0]) <= totals.MOST_ROWS < len(batch[0]):
-                batch = list(map(pa.concat_arrays, zip(batch, following, strict=True)))
-                continue
-            yield batch, all(following[at].null_count == len(following[at]) for at in sources)
-            batch = following
-        yield batch, True
+    def _respelled(self, sources: list[int]) -> set[int]:
+        """The columns whose numbers are passed on as the output writes them, with a point."""
+        found = {at for at in sources if self._decimal(at) == "," or self.dialect.decimal}
+        if any(self._decimal(at) == "," for at in sources):
+            found |= {at for at, mark in enumerate(self._marks) if mark == ","}
+        if self.dialect.decimal:
+            found |= {at for at, mark in enumerate(self._marks) if mark == decimals.DOUBT}
+        return found
+
+    def _without_padding(self, batches: Iterator[list[pa.Array]]) -> Iterator[list[pa.Array]]:
+        """Without the rows of empty cells that a spreadsheet saves below its table."""
+        held, step = 0, self._piece_rows(self.own)
+        for batch in batches:
+            end = size = len(batch[0])
+            if not any(column[-1].is_valid for column in batch):
+                end = int(_filled_rows(batch).max(initial=-1)) + 1
+            if end:  # so the empty rows that were held back lie within the table
+                for done in range(0, held, step):
+                    yield [pa.nulls(min(step, held - done), pa.string())] * len(batch)
+                yield [column[:end] for column in batch]
+                held = 0
+            held += size - end
+        if held:
+            self._tell(f"left out {counted(held, 'empty row')} below the table")
 
     def _totals(self, batch: list[pa.Array], coordinates: Sequence[int], start: int) -> int | None:
         """The batch's first row of totals, if it ends with any."""
         plain = [at for at in coordinates if at < len(self.own)]
-        is_filled = [batch[at].is_valid().to_numpy(zero_copy_only=False) for at in plain]
-        if not plain or not (filled := np.flatnonzero(np.any(is_filled, axis=0))).size:
+        if not plain or not (filled := _filled_rows([batch[at] for at in plain])).size:
             return None
         suspects = totals.suspects(batch, filled[-totals.MOST_ROWS :].tolist())
         rows, labels = list(suspects), list(suspects.values())
         if not (plain := [at for at in plain if not any(at in own for own in labels)]):
             return None
+        low = max(rows[0] - _HEAD_LINES, 0)
+        last = [column[low : rows[-1] + 1] for column in batch]
+        is_expected = self.dialect.totals or (len(last[0]) > 1 and totals.lacks_name(last))
         # A bad cell is reported in its turn, after any that come before it.
         with contextlib.suppress(ValueError):
-            low = max(rows[0] - _HEAD_LINES, 0)
-            end = self.block(
-                {at: batch[at][low : rows[-1] + 1] for at in plain}, plain, (), 0
-            ).points
-            if labels[0] or totals.stands_out(end[-1], end[:-1]):
+            points = self.block(dict(enumerate(last)), plain, (), 0).points
+            if labels[0] or is_expected or totals.may_be_sum(points):
                 pieces = Table.pieces(self, plain)
                 above = (own.points[: max(start + rows[0] - own.start, 0)] for own in pieces)
-                first = totals.first_of(end[np.subtract(rows, low)], labels, above)
+                ends = points[np.subtract(rows, low)]
+                first = totals.first_of(ends, labels, above, is_expected, self.flag)
                 return None if first is None else rows[first]
         return None
 
     def _decimal(self, at: int) -> str | None:
-        own = self._marks[at] if self._marks else None
-        return self.dialect.decimal or own or ("," if "," in self._marks else ".")
+        """In doubt it is a comma, with which 1.200 is refused."""
+        own = self._marks[at] or ("," if "," in self._marks else ".")
+        return self.dialect.decimal or own.replace(decimals.DOUBT, ",")
+
+    def check_mark(self, at: int) -> None:
+        if at in self.own and self._marks[at] == decimals.DOUBT and not self.dialect.decimal:
+            name = self.schema.names[at]
+            raise ValueError(
+                f'{self.name}: "{name}" has numbers like 1.200, which {self._two_ways}'
+            )
 
     def _numeric(self) -> list[int]:
         """Each column is judged by the first piece in which it has anything."""
@@ -255,6 +291,11 @@ class Delimited(Table):
         if type(error) is LookupError:
             return f"cannot be read: {error}"
         return super()._problem(error)
+
+
+def _filled_rows(columns: Sequence[pa.Array]) -> Array:
+    is_filled = [column.is_valid().to_numpy(zero_copy_only=False) for column in columns]
+    return np.flatnonzero(np.any(is_filled, axis=0))
 
 
 class Piped(Delimited):

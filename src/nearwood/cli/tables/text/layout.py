@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ... import cells
-from ...columns import axis_of
+from ...columns import axis_of, key
 from ...options import Dialect
 from .splitting import SPACES, Syntax
 
@@ -22,6 +22,7 @@ _UNIT = re.compile(
     r"ft|feet|mi|in|h|min|d|yr|t|k|deg(rees?)?(_\w+)?|rad|mas|arc(sec|min)|mag|[km]?pc|px|"
     r"met(re|er)s?|eur|usd|gbp"
 )
+_ROW_LABELS = ("id", "name", "label")
 _LAST_ROWS = 7
 _JUDGED_CELLS = 64  # of a row
 
@@ -40,6 +41,18 @@ class Layout:
     has_title: bool = False
     has_units: bool = False
     has_row_names: bool = False
+
+    def may_lack_last_name(self, is_quoted: bool) -> bool:
+        """Whether the header, which is one name short, fits the first cells as well as the last.
+
+        As a rule R quotes both its header and the names of its rows.
+        """
+        given, numeric = (self.names or [])[1:], set(self.numeric)
+        axes = {at for at, name in enumerate(given) if axis_of(name) is not None}
+        if not self.has_row_names or 0 in axes or not axes <= numeric:
+            return False
+        is_label = key(given[0]) in _ROW_LABELS and 1 in numeric
+        return is_label and 0 not in numeric if is_quoted else is_label or bool(axes)
 
 
 class _Row(NamedTuple):

@@ -18,11 +18,14 @@ from pyarrow import csv as arrow_csv
 from ... import cells
 from ...columns import remedy
 from ..table import UnreadableError
+from . import notes
 
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 _LONGEST_LINE = 2**25
 _ARROW_BLOCK = 2**21  # bytes for each thread
+_MOST_BLANK, _BLANK_A_ROW = 2**22, 2**8  # bytes; a small gzip file may hold gigabytes of them
 _LINE_END = re.compile(rb"[\r\n]")
+_NO_ROW = re.compile(r"\s*($|# |```|[-=]{3}[-=+|\s]*$)")  # a blank line, a comment or a rule
 
 
 @dataclass(frozen=True)
@@ -77,11 +80,21 @@ class Splitter:
     numeric: Sequence[int] = ()  # columns by which a row is recognised
     has_quoted: bool = False  # so far, in which case it is too late to take quotes for text
     tidy: Callable[[bytes], bytes] = bytes  # of a block; it must keep the lines' numbers
+    first_note: str = ""  # below the table, once its end is reached
+    _blank: int = 0  # bytes of the lines that were passed over
+    _row_count: int = 0
 
     def blocks(self, size: int) -> Iterator[list[pa.Array]]:
         """The columns of about `size` bytes at a time. An empty cell is null."""
         size = min(size, _ARROW_BLOCK * pa.cpu_count())  # so that the same memory serves again
-        return map(self.columns, map(self.tidy, blocks_of(self.file, size)))
+        for block in blocks_of(self.file, size):
+            columns = self.columns(self.tidy(self._without_notes(block)))
+            self._row_count += len(columns[0])
+            if self._blank > _MOST_BLANK + _BLANK_A_ROW * self._row_count:
+                raise UnreadableError(
+                    f"has over {_MOST_BLANK >> 20} MiB of blank lines and comments; remove them"
+                )
+            yield columns
 
     def columns(self, block: bytes) -> list[pa.Array]:
         is_quoted = self.syntax.quotes is not False and b'"' in block
@@ -89,8 +102,26 @@ class Splitter:
         if found is None:
             return self._carefully(block.decode())
         self.has_quoted |= is_quoted and _has(block, rf'(^|[\r\n{self._escaped}])"')
-        self.line += _line_count(block)
+        lines = _line_count(block)
+        self.line, self._blank = self.line + lines, self._blank + lines - len(found[0])
         return found
+
+    def _without_notes(self, block: bytes) -> bytes:
+        """A block that does not end in a row is read on: to the next row, or to the file's end."""
+        finder, last = notes.Finder(self._split, self.width, self.numeric), notes.last_lines(block)
+        more: list[bytes] = []
+        if not (last and self.numeric):
+            return block
+        while len(more) < notes.MOST_LINES and not finder.is_row(last[-1]):
+            if not (line := line_of(self.file)):
+                self.first_note, found = finder.among(last)
+                return b"".join([block, *more]).removesuffix(found)
+            more.append(line)
+            last.append(line)
+        return b"".join([block, *more])
+
+    def _split(self, line: bytes) -> list[str]:
+        return next(self.syntax.records([line.decode(errors="replace")], strict=False))
 
     def _quickly(self, block: bytes, is_quoted: bool) -> list[pa.Array] | None:
         delimiter, is_padded = self.syntax.delimiter, self.syntax.is_padded
@@ -155,7 +186,9 @@ class Splitter:
                 )
             if len(row) == self.width and (self.width > 1 or lines[first].strip()):
                 rows.append(row)
-            elif (bare := lines[first].strip()) and not bare.startswith(("# ", "```")):
+            elif _NO_ROW.match(lines[first]):
+                self._blank += len(lines[first])
+            else:
                 raise UnreadableError(
                     f"has too {'few' if len(row) < self.width else 'many'} cells on line {number}: "
                     f"{len(row)}, not {self.width}; correct that line, {remedy(self.flag)}"
