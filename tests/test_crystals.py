@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -60,8 +61,9 @@ def test_every_image_is_found(in_a_tree, seed, dimensions, on_a_grid):
     with pytest.MonkeyPatch.context() as patch:
         if in_a_tree:
             patch.setattr(image_pairs, "_FEW_ATOMS", 0)
-            patch.setattr(image_pairs, "_IMAGES_PER_PIECE", 100)
+            patch.setattr(image_pairs, "_TURNS_PER_PIECE", 100)
             patch.setattr(image_pairs, "_USUAL_ENTRIES", 8)
+        patch.setattr(image_pairs, "_FEWEST_TO_SORT", 10)
         assert_lists(points, r, cell, periodic, by_every_shift(points, r, cell, periodic))
 
 
@@ -82,7 +84,8 @@ def test_ase_agrees(atoms, r):
     assert_lists(atoms.positions, r, atoms.cell, atoms.pbc, expected)
 
 
-def test_whole_subtrees_within_the_cutoff(rng):
+def test_whole_subtrees_within_the_cutoff(rng, monkeypatch):
+    monkeypatch.setattr(image_pairs, "_FEW_ATOMS", 0)
     points, cell, periodic = (
         rng.normal(size=(530, 3)) * [9, 0.3, 0.3],
         99 * TILTED,
@@ -122,6 +125,26 @@ def test_threads_change_nothing(rng):
         np.testing.assert_array_equal(ours, theirs, strict=True)
 
 
+@pytest.mark.parametrize("long_axis", range(3))
+def test_a_sweep_along_any_axis(long_axis, rng):
+    cell, periodic = TILTED * np.roll([9, 2, 2], long_axis)[:, None], np.ones(3, int)
+    points = (rng.random((230, 3)) @ cell).round(1)
+    assert_lists(points, 0.5, cell, periodic, by_every_shift(points, 0.5, cell, periodic))
+
+
+@pytest.mark.parametrize(("dimensions", "r"), [(3, 0.1), (3, 1.0), (3, 2.0), (2, 3.0)])
+def test_little_memory_beyond_a_tree_and_the_result(dimensions, r, rng):
+    count, tree_bytes = 200_000, 34  # for each atom
+    cell = TILTED[:dimensions, :dimensions] * count ** (1 / dimensions)
+    points = rng.uniform(-0.5, 0.5, (count, dimensions)) @ cell
+    neighbor_list(points[:5000], r, cell, workers=1)  # compiling takes memory too
+    tracemalloc.start()
+    found = neighbor_list(points, r, cell, workers=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - sum(column.nbytes for column in found[:4]) < (tree_bytes + 32) * count
+
+
 @pytest.mark.parametrize("count", [0, 1])
 def test_no_pairs(count):
     found = neighbor_list(np.zeros((count, 3)), 0.5, TILTED, vectors=True)
@@ -142,6 +165,7 @@ def test_without_periods_any_cutoff_will_do(rng):
         ({"cell": np.diag([1, 1, math.nan])}, ValueError, "cell: row 2"),
         ({"cell": np.diag([1, 1, math.inf]), "periodic": False}, ValueError, "cell: row 2"),
         ({"cell": 1e-155 * TILTED}, ValueError, "cell is too small"),
+        ({"points": np.eye(3) * 1e-170, "periodic": False}, ValueError, "too small to measure"),
         ({"cell": [1, 1, 1]}, ValueError, r"cell must have the shape \(3, 3\)"),
         ({"points": [[0, 0, 0], [0, math.nan, 0]]}, ValueError, "points: row 1 has a NaN"),
         ({"points": [[0, 0, 0], [0, 1e15, 0]]}, ValueError, "points: row 1 lies so many cells"),

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ._base import arrays, inputs, threads
 from ._base.pickles import exported_by
 from ._base.types import Array
-from ._search import cells, image_pairs
+from ._search import image_pairs
 
 __all__ = ["NeighborList", "neighbor_list"]
 
@@ -87,10 +87,8 @@ def neighbor_list(
     rows, r = inputs.points(points), inputs.radii(r, "r", ()).item()
     dimensions, workers = rows.shape[1], threads.count(inputs.workers(workers))
     basis, repeats = _basis(cell, periodic, dimensions)
-    request = image_pairs.Request(basis, r, bool(full), bool(vectors), workers)
-    i, j, distances, shifts, steps = image_pairs.find(cells.wrap(rows, basis, repeats, r), request)
-    if dimensions < 3:
-        shifts, steps = shifts[:, :dimensions].copy(), steps[:, :dimensions].copy()
+    request = image_pairs.Request(basis, repeats, r, bool(full), bool(vectors), workers)
+    i, j, distances, shifts, steps = image_pairs.find(rows, request)
     return NeighborList(i, j, distances, shifts, steps if vectors else None)
 
 

@@ -49,8 +49,10 @@ for count in (0, 5000):
     ask(KDTree(rng.random((count, 3))).for_numba(), x[0])
 KDTree(x, metric=math.dist).clusters(0.2)
 KDTree(x).match(np.vstack([x / 9, 0 * x]), where=nearwood.Different(np.arange(70) % 3, 1))
-for count in (33, 513):
-    nearwood.neighbor_list(rng.random((count, 3)), 0.6, np.eye(3), full=True, vectors=True)
+for count in (33, 300, 4097):
+    nearwood.neighbor_list(
+        rng.random((count, 3)), 2 / count ** (1 / 3), np.eye(3), full=True, vectors=True
+    )
 large = KDTree(rng.random((100_001, 3)))
 large.density(x, 1, weights=np.ones(100_001))
 large.density(x, 2, kernel="cosine")

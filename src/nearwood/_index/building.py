@@ -28,8 +28,12 @@ class Run(NamedTuple):
     depth: int
 
 
+def padded_width(count: int) -> int:
+    return (count + BLOCK + 15 & -16) + 8  # an odd number of cache lines, or columns would collide
+
+
 def room_for_points(count: int, dimensions: int, dtype: np.dtype) -> Points:
-    width = (count + BLOCK + 15 & -16) + 8  # an odd number of cache lines, or columns would collide
+    width = padded_width(count)
     return Points(np.empty((dimensions, width), dtype), np.empty(width, np.int32))
 
 

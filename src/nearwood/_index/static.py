@@ -173,6 +173,11 @@ def with_axis(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
     points = building.room_for_points(count, tree.axis_count + 1, old.coords.dtype)
     points.coords[:-1, :count], points.coords[-1, :count] = old.coords[:, :count], coordinates
     points.coords[:, count:], points.ids[:count], points.ids[count:] = 0, tree.ids, 0
+    return of_columns(points, count, workers)
+
+
+def of_columns(points: Points, count: int, workers: int) -> StaticTree:
+    """Build by reordering checked, padded points, which the tree then keeps."""
     pieces = building.divide(Midpoint(BUCKET), points, count, workers)
     return StaticTree(count, points, *building.fit_boxes(points, pieces, workers), _NO_AXES, None)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._base import inputs, labels, payloads
 from .._base.row_errors import renumbered
-from .._base.types import Array
+from .._base.types import TINY_COORDINATE, Array
 from ..metrics import Metric
 from . import static
 from .buffer import MOST_AT_ONCE, Buffer
@@ -14,8 +14,6 @@ from .segment import IDENTITY, Contents, Segment
 from .settling import check_rows, settled
 from .snapshot import Snapshot
 from .static import Plan
-
-_TINY_COORDINATE = 1e-130
 
 
 def first(rows: Array, values: Any, plan: Plan, workers: int) -> Snapshot:
@@ -92,9 +90,9 @@ def _checked(snapshot: Snapshot) -> Snapshot:
 
 
 def _check_scale(largest: float, plan: Plan) -> None:
-    if 0 < largest < _TINY_COORDINATE and plan.metric.degree == 2:
+    if 0 < largest < TINY_COORDINATE and plan.metric.degree == 2:
         raise ValueError(
-            f"points: every coordinate is below {_TINY_COORDINATE:g}, where squared gaps vanish; "
+            f"points: every coordinate is below {TINY_COORDINATE:g}, where squared gaps vanish; "
             "rescale the data"
         )
 

@@ -1,8 +1,8 @@
 """Periodic images of atoms in three dimensions, and the pairs that they stand for.
 
 Atoms are wrapped into the cell, and their images that can reach into it become the queries. So
-that each pair is met once, the first images are the atoms themselves, which meet only later atoms,
-and the others have shifts whose first number that is not zero is positive.
+that each pair is met once, an atom itself meets only later atoms, and an image is made only if the
+first of its shifts that is not zero is positive. The atoms take the first turns, then the images.
 
 The search has a little slack, since wrapping rounds. Its matches are measured again, from the
 caller's own coordinates, as they are written out.
@@ -10,13 +10,12 @@ caller's own coordinates, as they are written out.
 A `basis` has the lattice vectors as rows, and zeros for one along which nothing repeats.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from numba import int64
 
-from .._base.types import MAX_COORDINATE, Array
+from .._base.types import MAX_COORDINATE, TINY_COORDINATE, Array
 from .compiler.jit import inline, kernel
 from .layout import BLOCK, Points
 from .search.distances import Euclidean, measure
@@ -34,7 +33,7 @@ from .simd import (
 )
 
 MOST_WRAPS = 2.0**36  # beyond this many cells, rounding takes a good part of one
-BAD_CELL, BAD_POINTS = -1.0, -2.0
+BAD_CELL, BAD_POINTS, TOO_SMALL = -1.0, -2.0, -3.0
 
 _SLACK = 2.0**-44  # some hundred roundings
 _SQUARE_ENOUGH = 0.1  # the squared volume of unit vectors along the basis; 0.5 at least if reduced
@@ -42,9 +41,14 @@ _SQUARE_ENOUGH = 0.1  # the squared volume of unit vectors along the basis; 0.5 
 # into its fraction of that vector. An image is needed if its fraction lies between the other two.
 _LOW, _HIGH = 3, 4
 FRAME_SHAPE = (3, 5)
-# The columns of `atoms`: a point, how many times each lattice vector was taken from it to wrap it,
-# and its row among the caller's.
-WRAPS, ROW, ATOM_COLUMNS = slice(3, 6), 6, 7
+
+
+class Atoms(NamedTuple):
+    """By position."""
+
+    rows: Array  # among the caller's
+    # The caller's point, and then how many times each lattice vector was taken from it to wrap it:
+    places: Array
 
 
 class PairColumns(NamedTuple):
@@ -57,47 +61,73 @@ class PairColumns(NamedTuple):
 
 @kernel
 def wrap_atoms(
-    atoms: Array, basis: Array, repeats: int, r: float, skew: float, wrapped: Array, frame: Array
+    points: Array, basis: Array, repeats: int, r: float, skew: float, wrapped: Array, frame: Array
 ) -> tuple[float, float]:
     """Returns the number of images, or a code for what is wrong, and the radius to search with.
 
-    Fills `wrapped[axis, atom]`, the frame, and all of `atoms` but the points. `repeats` has a bit
-    for each periodic vector. `basis` may carry `skew` times the usual rounding.
+    Fills `wrapped[axis, atom]` and the frame. `repeats` has a bit for each periodic vector.
+    `basis` may carry `skew` times the usual rounding.
     """
     if not _find_duals(basis, repeats, frame):
         return BAD_CELL, r
     size = 0.0
     for axis in range(3):
         frame[axis, _LOW], frame[axis, _HIGH] = np.inf, -np.inf
-    for atom in range(len(atoms)):
-        x, y, z = atoms[atom, 0], atoms[atom, 1], atoms[atom, 2]
-        for axis in range(3):
-            fraction = _along(frame, axis, x, y, z)
-            if not (abs(atoms[atom, axis]) <= MAX_COORDINATE and abs(fraction) <= MOST_WRAPS):
-                return BAD_POINTS, r
-            atoms[atom, 3 + axis] = math.floor(fraction)
-            size = maximum(size, abs(atoms[atom, axis]))
-        a, b, c, atoms[atom, ROW] = atoms[atom, 3], atoms[atom, 4], atoms[atom, 5], atom
-        for axis in range(3):
-            wrapped[axis, atom] = atoms[atom, axis] - _step(basis, axis, a, b, c)
+    for atom in range(len(points)):
+        x, y, z = _point(points, atom)
+        a, b, c = _wraps(frame, x, y, z)
+        is_usable = abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE
+        is_usable = is_usable and abs(z) <= MAX_COORDINATE
+        if not (is_usable and abs(a) + abs(b) + abs(c) <= MOST_WRAPS):
+            return BAD_POINTS, r
+        size = maximum(size, maximum(abs(x), maximum(abs(y), abs(z))))
+        wrapped[0, atom] = x - _step(basis, 0, a, b, c)
+        wrapped[1, atom] = y - _step(basis, 1, a, b, c)
+        wrapped[2, atom] = z - _step(basis, 2, a, b, c)
         for axis in range(3):
             fraction = _fraction(frame, axis, wrapped, atom)
             frame[axis, _LOW] = minimum(frame[axis, _LOW], fraction)
             frame[axis, _HIGH] = maximum(frame[axis, _HIGH], fraction)
     size += _length(basis, 0) + _length(basis, 1) + _length(basis, 2)
+    if 0.0 < size < TINY_COORDINATE:
+        return TOO_SMALL, r
     reach, images = r + _SLACK * skew * (r + size), 0.0
     for axis in range(3):
         margin = reach * _length(frame, axis) if repeats >> axis & 1 else 0.0
         frame[axis, _LOW] -= margin
         frame[axis, _HIGH] += margin
-    for atom in range(len(atoms)):
+    for atom in range(len(points)):
         forward = 0.0  # the shifts along the later vectors that are positive, ...
         every = 1.0  # ... and all of them
         for axis in range(2, -1, -1):
             first, last = _shift_range(frame, axis, wrapped, atom)
             forward, every = forward + last * every, every * (last - first + 1.0)
-        images += 1.0 + forward
+        images += forward
     return images, reach
+
+
+@kernel
+def place_atoms(points: Array, frame: Array, change: Array, atoms: Atoms) -> None:
+    """Fill `atoms.places`. `change` makes the basis of the frame from the caller's."""
+    rows, places = atoms
+    for at in range(len(places)):
+        x, y, z = _point(points, rows[at])
+        a, b, c = _wraps(frame, x, y, z)
+        places[at, 0], places[at, 1], places[at, 2] = x, y, z
+        for axis in range(3):
+            places[at, 3 + axis] = _step(change, axis, a, b, c)
+
+
+@inline
+def _point(points: Array, row: int) -> tuple[float, float, float]:
+    y = points[row, 1] if points.shape[1] > 1 else 0.0
+    return points[row, 0], y, points[row, 2] if points.shape[1] > 2 else 0.0
+
+
+@inline
+def _wraps(frame: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
+    a, b, c = _along(frame, 0, x, y, z), _along(frame, 1, x, y, z), _along(frame, 2, x, y, z)
+    return np.floor(a), np.floor(b), np.floor(c)
 
 
 @inline
@@ -160,9 +190,8 @@ def place_images(
     wrapped: Array, count: int, basis: Array, frame: Array, images: Array, sources: Array
 ) -> None:
     """Fill `images[image]`, and `sources[image]` with its atom and its three shifts."""
-    at = count
+    at = 0
     for atom in range(count):
-        _place(wrapped, basis, (atom, 0, 0, 0), images, sources, atom)
         a_last = _shift_range(frame, 0, wrapped, atom)[1]
         b_first, b_last = _shift_range(frame, 1, wrapped, atom)
         c_first, c_last = _shift_range(frame, 2, wrapped, atom)
@@ -184,27 +213,39 @@ def _place(
 
 
 @kernel
-def match_few(
-    wrapped: Array, count: int, images: Array, reach: float, log: Array
+def sweep(
+    wrapped: Array, count: int, images: Array, reach: float, axis: int, window: float, log: Array
 ) -> tuple[int, int]:
     """Log matches as `Within` does, for atoms too few to be worth a tree.
 
-    Returns the number of entries, and of matches.
+    Only those within `window` along `axis` are measured, so they must ascend along it unless the
+    window is infinite. Returns the number of entries, and of matches.
     """
-    points, metric, at, found = Points(wrapped, log), Euclidean(None, 2.0), 0, 0  # no id is read
-    for image in range(len(images)):
-        for start in range(where(image < count, image + 1, 0), count, BLOCK):
-            reduced = measure(metric, BlockView(points, start, images.T, image))
+    points, keys, at, found = Points(wrapped, log), wrapped[axis], 0, 0  # no id is read
+    for turn in range(count + len(images)):
+        queries, lane = (wrapped, turn) if turn < count else (images.T, turn - count)
+        start = turn + 1 if turn < count else _first_from(keys, count, queries[axis, lane] - window)
+        while start < count and keys[start] <= queries[axis, lane] + window:
+            reduced = measure(Euclidean(None, 2.0), BlockView(points, start, queries, lane))
             hits = bits(reduced <= reach * reach) & first_lanes(count - start, BLOCK)
             entry = log[at]
-            entry.turn, entry.start, entry.points = image, start, hits
-            at, found = at + (hits != 0), found + lane_count(hits)
+            entry.turn, entry.start, entry.points = turn, start, hits
+            at, found, start = at + (hits != 0), found + lane_count(hits), start + BLOCK
     return at, found
+
+
+@inline
+def _first_from(keys: Array, count: int, least: float) -> int:
+    """The start of a block before which all keys are below `least`."""
+    start = 0
+    while start + BLOCK < count and keys[start + BLOCK] < least:
+        start += BLOCK
+    return start
 
 
 @kernel
 def write_pairs(
-    atoms: Array,
+    atoms: Atoms,
     basis: Array,
     r: float,
     sources: Array,
@@ -214,24 +255,28 @@ def write_pairs(
     at: int,
 ) -> int:
     """Write the matches in a log that are within `r`, from row `at` on. Returns the next row."""
+    rows, places = atoms
     for entry in log:
-        image, start, points = entry.turn, int64(entry.start), int64(entry.points)
-        ours = sources[image, 0]
-        x, y, z, i = atoms[ours, 0], atoms[ours, 1], atoms[ours, 2], int64(atoms[ours, ROW])
-        own_a, own_b = atoms[ours, 3] + sources[image, 1], atoms[ours, 4] + sources[image, 2]
-        own_c, end = atoms[ours, 5] + sources[image, 3], points if start < 0 else start + 1
+        ours, start, points = entry.turn, int64(entry.start), int64(entry.points)
+        own_a = own_b = own_c = 0.0
+        if ours >= len(places):
+            source = sources[ours - len(places)]
+            ours, own_a, own_b, own_c = source[0], source[1], source[2], source[3]
+        x, y, z, i = places[ours, 0], places[ours, 1], places[ours, 2], int64(rows[ours])
+        own_a, own_b = own_a + places[ours, 3], own_b + places[ours, 4]
+        own_c, end = own_c + places[ours, 5], points if start < 0 else start + 1
         for first in range(~start if start < 0 else start, end, BLOCK):
             for lane in each_lane(first_lanes(end - first, BLOCK) if start < 0 else points):
                 theirs = first + lane
                 a, b, c = (
-                    own_a - atoms[theirs, 3],
-                    own_b - atoms[theirs, 4],
-                    own_c - atoms[theirs, 5],
+                    own_a - places[theirs, 3],
+                    own_b - places[theirs, 4],
+                    own_c - places[theirs, 5],
                 )
-                dx = atoms[theirs, 0] - x + _step(basis, 0, a, b, c)
-                dy = atoms[theirs, 1] - y + _step(basis, 1, a, b, c)
-                dz = atoms[theirs, 2] - z + _step(basis, 2, a, b, c)
-                distance, j = sqrt(dx * dx + dy * dy + dz * dz), int64(atoms[theirs, ROW])
+                dx = places[theirs, 0] - x + _step(basis, 0, a, b, c)
+                dy = places[theirs, 1] - y + _step(basis, 1, a, b, c)
+                dz = places[theirs, 2] - z + _step(basis, 2, a, b, c)
+                distance, j = sqrt(dx * dx + dy * dy + dz * dz), int64(rows[theirs])
                 if distance <= r:
                     low, high, sign = minimum(i, j), maximum(i, j), where(i <= j, 1.0, -1.0)
                     _write(out, at, (low, high), distance, sign, (a, b, c), (dx, dy, dz))
@@ -252,10 +297,15 @@ def _write(
     vector: tuple[float, ...],
 ) -> None:
     out.i[at], out.j[at], out.distances[at] = pair[0], pair[1], distance
-    out.shifts[at, 0] = int64(sign * shift[0])
-    out.shifts[at, 1] = int64(sign * shift[1])
-    out.shifts[at, 2] = int64(sign * shift[2])
-    if len(out.vectors):  # adding zero turns -0.0 into 0.0
-        out.vectors[at, 0] = sign * vector[0] + 0.0
-        out.vectors[at, 1] = sign * vector[1] + 0.0
-        out.vectors[at, 2] = sign * vector[2] + 0.0
+    _write_axis(out, at, 0, sign * shift[0], sign * vector[0])
+    if out.shifts.shape[1] > 1:
+        _write_axis(out, at, 1, sign * shift[1], sign * vector[1])
+    if out.shifts.shape[1] > 2:
+        _write_axis(out, at, 2, sign * shift[2], sign * vector[2])
+
+
+@inline
+def _write_axis(out: PairColumns, at: int, axis: int, shift: float, step: float) -> None:
+    out.shifts[at, axis] = int64(shift)
+    if len(out.vectors):
+        out.vectors[at, axis] = step + 0.0  # which turns -0.0 into 0.0

@@ -7,56 +7,67 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base import inputs, memory
+from .._base.arrays import read_only
 from .._base.errors import refuse_rows
 from .._base.types import Array
+from .._index.building import padded_width
 from .._kernels import lattice
-from .._kernels.layout import BLOCK
+from .._kernels.layout import Points
 
 ADVICE = "lower r"
 
 _IMAGE_BYTES = 64
 _SURELY_FIT = 2**14  # images
 _FLAT = 1e-12  # the least singular value of unit vectors that still span a cell
+_UNCHANGED = np.eye(3)
 
 
-class Wrapped(NamedTuple):
-    atoms: Array  # with wraps along the caller's lattice vectors
-    coords: Array  # [axis, atom], padded
+class Cell(NamedTuple):
+    """How the caller's points are wrapped."""
+
+    points: Array
+    frame: Array
+    basis: Array  # the one that they are wrapped by ...
+    change: Array  # ... and the matrix that makes it from the caller's
     reach: float  # the radius to search with
     image_count: int
-    frame: Array
-    basis: Array  # the one that they were wrapped by
-    change: Array | None  # what makes that from the caller's, if it is another
 
-    def images(self) -> tuple[Array, Array]:
+    def images(self, wrapped: Points) -> tuple[Array, Array]:
         """Their coordinates, and their sources with shifts along the caller's lattice vectors."""
         images, sources = np.empty((self.image_count, 3)), np.empty((self.image_count, 4), np.int64)
-        lattice.place_images(self.coords, len(self.atoms), self.basis, self.frame, images, sources)
-        if self.change is not None:
-            sources[:, 1:] = sources[:, 1:] @ self.change
+        count = len(self.points)
+        lattice.place_images(wrapped.coords, count, self.basis, self.frame, images, sources)
+        if self.change is not _UNCHANGED:
+            sources[:, 1:] = sources[:, 1:] @ self.change.astype(np.int64)
         return images, sources
 
+    def atoms(self, rows: Array) -> lattice.Atoms:
+        atoms = lattice.Atoms(rows, np.empty((len(self.points), 6)))
+        lattice.place_atoms(self.points, self.frame, self.change, atoms)
+        return atoms
 
-def wrap(points: Array, basis: Array, repeats: int, r: float) -> Wrapped:
+
+def wrap(points: Array, basis: Array, repeats: int, r: float) -> tuple[Cell, Points]:
     """`repeats` has a bit for each periodic vector. The kernel checks the points and the basis."""
-    (count, dimensions), change = points.shape, None
-    atoms = np.zeros((count, lattice.ATOM_COLUMNS))
-    atoms[:, :dimensions] = points
-    coords, frame = np.zeros((3, count + BLOCK)), np.empty(lattice.FRAME_SHAPE)
-    images, reach = lattice.wrap_atoms(atoms, basis, repeats, r, 1.0, coords, frame)
+    (count, dimensions), points, change = points.shape, read_only(points), _UNCHANGED
+    coords, frame = np.zeros((3, padded_width(count))), np.empty(lattice.FRAME_SHAPE)
+    images, reach = lattice.wrap_atoms(points, basis, repeats, r, 1.0, coords, frame)
     if images == lattice.BAD_CELL:
         basis, change, skew = _reduced(basis, repeats)
-        images, reach = lattice.wrap_atoms(atoms, basis, repeats, r, skew, coords, frame)
-        atoms[:, lattice.WRAPS] = atoms[:, lattice.WRAPS] @ change
+        images, reach = lattice.wrap_atoms(points, basis, repeats, r, skew, coords, frame)
     if images == lattice.BAD_CELL:
         raise ValueError("cell is too small or too large to measure; rescale it")
+    if images == lattice.TOO_SMALL:
+        raise ValueError("points and cell are too small to measure; rescale them")
     if images == lattice.BAD_POINTS:
         inputs.check_coordinates(points, "points")
-        is_far = np.abs(atoms[:, :3] @ frame[:, :3].T) > lattice.MOST_WRAPS / 2
+        is_far = np.abs(points @ frame[:, :dimensions].T) > lattice.MOST_WRAPS / 4
         refuse_rows(is_far, "points", "lies so many cells away that its place in one is lost")
-    if not images < _SURELY_FIT:
+        raise ValueError("points was changed during the search")
+    if not count + images < _SURELY_FIT:
         _require_room(count, images, basis, r)
-    return Wrapped(atoms, coords, reach, int(images), frame, basis, change)
+    wrapped = Points(coords, np.arange(coords.shape[1], dtype=np.int32))
+    return Cell(points, frame, basis, change, reach, int(images)), wrapped
 
 
 def _reduced(basis: Array, repeats: int) -> tuple[Array, Array, float]:
@@ -87,7 +98,7 @@ def _reduced(basis: Array, repeats: int) -> tuple[Array, Array, float]:
                 change[row] -= times[best] * mixes[best] @ change[others]
     short, summed = change @ basis, np.abs(change) @ np.abs(basis)
     skew = (summed[rows].max(axis=1) / np.abs(short[rows]).max(axis=1)).max()
-    return short, change.astype(np.int64), float(skew)
+    return short, change, float(skew)
 
 
 def _require_room(count: int, images: float, basis: Array, r: float) -> None:

@@ -101,13 +101,13 @@ def _logged(search: Search, segment: Segment, counts: Array) -> list[Array | tup
         if length := collector.logged.item():
             kept += length
             is_kept = length < len(collector.log) and kept <= _MOST_LOGGED
-            parts.append(_copy(collector.log[:length]) if is_kept else (turns, length))
+            parts.append(copy_of_log(collector.log[:length]) if is_kept else (turns, length))
 
     search.run(segment, collect, harvest)
     return parts
 
 
-def _copy(log: Array) -> Array:
+def copy_of_log(log: Array) -> Array:
     return log.view(np.int64).copy().view(ENTRY)  # NumPy would copy records one field at a time
 
 

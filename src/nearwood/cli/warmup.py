@@ -27,8 +27,8 @@ def run(metrics: Sequence[str], float32: bool) -> None:
                 _exercise_pieces(points[:1000].astype(dtype), metric)
     for split in ("cycle", "variance"):
         nearwood.KDTree(points[:100], split=split).explain(points[0])
-    for count in (2, 1000):  # a few atoms need no tree
-        nearwood.neighbor_list(points[:count], 1.0, 180 * np.eye(2))
+    for count in (2, 5000):  # a few atoms need no tree
+        nearwood.neighbor_list(np.resize(points, (count, 2)), 1.0, 180 * np.eye(2))
     remark("The kernels are ready.")
 
 
