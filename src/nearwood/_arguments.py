@@ -64,7 +64,7 @@ def radii(x: Any, shape: tuple[int, ...], r: Any, name: str = "r") -> Array:
 
 @functools.lru_cache(maxsize=64)
 def one_radius(r: float) -> Array:
-    """The same array each time, so that small calls can tell that the radius has not changed."""
+    """Kept, since making an array is a good part of a small call. Nothing may write to it."""
     return np.array([r])
 
 

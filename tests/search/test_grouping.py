@@ -16,7 +16,7 @@ from nearwood import KDTree
 from nearwood._kernels.collect import clusters
 from nearwood._kernels.layout import BLOCK, UnitRows
 from nearwood._kernels.search import traverse
-from nearwood._search import fullscan, grouping, samples, scanning, switching
+from nearwood._search import derived_groups, fullscan, grouping, samples, scanning, switching
 
 seeds, shapes = st.integers(0, 2**32), st.sampled_from(oracle.SHAPES)
 LAYOUTS = [{}, {}, {"leaf_size": 3}, {"leaf_size": 100}, {"split": "cycle"}]
@@ -76,7 +76,7 @@ def cloud_for(metric, shape, rng, most=700):
 def uncompiled(monkeypatch):
     """Send every job the way of one that is too small to compile for."""
     for name in ("clusters", "spaced", "farthest"):
-        plain = getattr(grouping, f"_{name}")
+        plain = getattr(derived_groups, name)
         monkeypatch.setattr(grouping, name, lambda *given, plain=plain: plain(fullscan, *given))
 
 
@@ -151,7 +151,7 @@ def test_rows_of_a_compact_cosine_tree_are_asked_as_they_are_stored(positions, r
     (segment,) = tree._snapshot.segments
     assert type(segment.static.points) is UnitRows
     expected = segment.static.in_columns().coords.T[positions]
-    found = samples.points_at(segment, np.array(positions))
+    found = segment.static.points_at(np.array(positions))
     np.testing.assert_array_equal(found, expected, strict=True)
 
 

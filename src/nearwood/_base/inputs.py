@@ -7,7 +7,7 @@ import math
 import numbers
 import operator
 from collections.abc import Iterator, Set
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -32,6 +32,12 @@ def check_coordinates(rows: Array, name: str) -> None:
         refuse_rows(~np.isfinite(rows), name, "has a NaN or infinite coordinate, or lacks one")
         problem = f"has a coordinate beyond ±{MAX_COORDINATE:g}; rescale the data"
         refuse_rows(np.abs(rows) > MAX_COORDINATE, name, problem)
+
+
+def explain_refusal(rows: Array, name: str) -> NoReturn:
+    """Raise the error for coordinates that a kernel has refused."""
+    check_coordinates(rows, name)
+    raise ValueError(f"{name} was changed during the search")
 
 
 def points(data: Any) -> Array:

@@ -15,10 +15,11 @@ from .._kernels.layout import BLOCK, MAX_DEPTH, NODE, PLANE, WIDTH, ChosenPoints
 
 Rule = Midpoint | Median
 
+SHORT_ROW = 48  # axes
+
 _SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
 _SUBTREE_COORDINATES = 2**22
 _WORTH_A_THREAD = 2**13
-_SHORT_ROW = 48
 _FEW_FANS = 64  # too few to be worth aligning
 
 
@@ -61,7 +62,7 @@ def copy_points(
 def copy_and_divide(rule: Rule, rows: Array, workers: int) -> tuple[Points, list[Array]]:
     """`copy_points`, then `divide`. Long rows are divided by id first, and so moved only once."""
     count, dimensions = rows.shape
-    if dimensions <= _SHORT_ROW or isinstance(rule, Median):
+    if dimensions <= SHORT_ROW or isinstance(rule, Median):
         points = copy_points(rows, rows.dtype, "points", workers)
         return points, divide(rule, points, count, workers)
     rows = np.require(rows, None, ["C", "A", "W"])  # only for their type: nothing writes to them

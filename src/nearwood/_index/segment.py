@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.types import Array
-from .._kernels.layout import Tree
+from .._kernels.layout import Tree, UnitRows
 from . import static
 from .static import Plan, StaticTree
 
@@ -52,6 +52,12 @@ class Segment(NamedTuple):
                 rows, indices = rows[order], indices[order]
                 values = None if values is None else values[order]
         return cls.of(static.build(rows, plan, workers), indices, values)
+
+    def to_walk(self) -> Tree:
+        """`tree`, for more than a few queries. `UnitRows` are too slow to read for those."""
+        if type(self.static.points) is UnitRows:
+            return self.tree._replace(points=self.static.derived(StaticTree.in_columns))
+        return self.tree
 
     def indices_of(self, ids: Array) -> Array:
         return self.tree.indices[ids] if len(self.tree.indices) else ids.astype(np.int64)

@@ -20,7 +20,7 @@ Derived = TypeVar("Derived")
 SPLITS = ("midpoint", "cycle", "variance")
 BUCKET = BLOCK
 
-_SHORT_ROW, _FEW_COORDINATES = 48, 2**20
+_FEW_COORDINATES = 2**20
 _NO_AXES = np.empty(0, np.int32)
 
 
@@ -37,9 +37,9 @@ class Plan(NamedTuple):
 
 
 class StaticTree:
-    """The arrays of `kernels.layout`, which nothing changes once they are built.
+    """The arrays of `_kernels.layout`, which nothing changes once they are built.
 
-    `axes` is that of `kernels.split.Median`. `originals` holds the caller's rows, by id, if the
+    `axes` is that of the rule `Median`. `originals` holds the caller's rows, by id, if the
     metric has embedded them. `box` has the low and the high end of each axis in turn, and `copies`
     is how many points are known to repeat another.
     """
@@ -89,13 +89,18 @@ class StaticTree:
         return isinstance(self.points, BorrowedPoints)
 
     def positions(self, ids: Array) -> Array:
-        return ids if self.is_borrowed else self.derived(_positions)[ids]
+        return ids if self.is_borrowed else self.derived(positions_by_id)[ids]
 
     def rows(self, ids: Array | None = None) -> Array:
         """The caller's coordinates of some points, or of all in order of id."""
         if self.originals is not None:
             return self.originals if ids is None else self.originals[ids]
         return self.embedded_rows() if ids is None else self.points.coords.T[self.positions(ids)]
+
+    def points_at(self, positions: Array) -> Array:
+        """Rows of float64, in the space of the search."""
+        columns = self.points.coordinate(slice(None), positions)
+        return np.reshape(columns, (-1, len(positions))).T
 
     def in_columns(self) -> Points:
         """The points with a `coords[axis, position]` of their own, made now if they lack one."""
@@ -106,7 +111,7 @@ class StaticTree:
         rows = self.originals
         if not isinstance(metric, Cosine) or rows is None or rows.itemsize == 8:
             return self
-        if rows.shape[1] > _SHORT_ROW and rows.size >= _FEW_COORDINATES:
+        if rows.shape[1] > building.SHORT_ROW and rows.size >= _FEW_COORDINATES:
             divisors = np.ones((2, len(self.points.ids)))
             divisors[:, : self.count] = unit_divisors(rows)[self.ids].T
             self.points = UnitRows(rows.T, self.points.ids, divisors)
@@ -142,7 +147,7 @@ def _columns(tree: StaticTree) -> Points:
     return Points(columns, tree.points.ids)
 
 
-def _positions(tree: StaticTree) -> Array:
+def positions_by_id(tree: StaticTree) -> Array:
     positions = np.empty(tree.count, np.int32)
     positions[tree.ids] = np.arange(tree.count, dtype=np.int32)
     return positions

@@ -63,7 +63,7 @@ def wrap(points: Array, basis: Array, repeats: int, r: float) -> tuple[Cell, Poi
         inputs.check_coordinates(points, "points")
         is_far = np.abs(points @ frame[:, :dimensions].T) > lattice.MOST_WRAPS / 4
         refuse_rows(is_far, "points", "lies so many cells away that its place in one is lost")
-        raise ValueError("points was changed during the search")
+        inputs.explain_refusal(points, "points")
     if not count + images < _SURELY_FIT:
         _require_room(count, images, basis, r)
     wrapped = Points(coords, np.arange(coords.shape[1], dtype=np.int32))

@@ -13,9 +13,8 @@ from .._kernels.collect.clusters import MIXED, SPARSE, Cores, Links
 from .._kernels.layout import BLOCK
 from .._kernels.search.conditions import ALL_POINTS
 from . import switching
-from .executor import IN_ORDER, Search
+from .executor import Search, of_own_points
 from .outputs import room_for_neighbors
-from .samples import points_at
 
 _LABELS_PER_CALL = 2**20
 _COORDINATES_AT_ONCE = 2**17
@@ -24,7 +23,7 @@ _NO_COUNTS = np.empty(0, np.int64)
 
 def labels(snapshot: Snapshot, r: Array, min_points: int, workers: int) -> Array:
     """A label for each point, in order of index."""
-    segment, search = _own_points(snapshot, r, workers)
+    segment, search = of_own_points(snapshot, ALL_POINTS, r, workers)
     parents = _unlinked_cores(segment, search, min_points)
     shared = np.full(len(segment.tree.fans.below) + BLOCK, MIXED, np.int32)
     switching.run(search, lambda room, _: Links(parents, shared, room.integers), looks_back=True)
@@ -36,7 +35,7 @@ def labels(snapshot: Snapshot, r: Array, min_points: int, workers: int) -> Array
 
 def cores(snapshot: Snapshot, r: Array, min_points: int, workers: int) -> Array:
     """Whether each point, in order of index, has `min_points` within `r`."""
-    segment, search = _own_points(snapshot, r, workers)
+    segment, search = of_own_points(snapshot, ALL_POINTS, r, workers)
     is_core = np.empty(segment.size, np.bool_)
     is_core[segment.static.ids] = _unlinked_cores(segment, search, min_points)[:-BLOCK] >= 0
     return is_core
@@ -61,12 +60,6 @@ def lowest_linked(count: int, first: Array, second: Array) -> Array:
     return lowest
 
 
-def _own_points(snapshot: Snapshot, r: Array, workers: int) -> tuple[Segment, Search]:
-    segment, metric = snapshot.whole(workers), snapshot.plan.metric.compiled
-    search = Search([segment], metric, np.empty((0, segment.static.axis_count)), r, workers)
-    return segment, search.for_own_points(ALL_POINTS, IN_ORDER)
-
-
 def _unlinked_cores(segment: Segment, search: Search, min_points: int) -> Array:
     """`parents` in which each core is a set of its own."""
     parents = np.arange(segment.size + BLOCK, dtype=np.int32)
@@ -78,7 +71,7 @@ def _unlinked_cores(segment: Segment, search: Search, min_points: int) -> Array:
 
 
 def _label_borders(segment: Segment, search: Search, parents: Array, found: Array) -> None:
-    """Ask for the nearest point in a segment from which all but the cores are removed."""
+    """Give the other points the labels of their nearest cores, by hiding all but the cores."""
     is_other = parents < 0
     marks, packed = segment.copy_of_marks(), np.packbits(is_other, bitorder="little")
     marks.view(np.uint8)[: len(packed)] = packed
@@ -91,11 +84,12 @@ def _label_borders(segment: Segment, search: Search, parents: Array, found: Arra
     sparse = np.flatnonzero(parents == SPARSE)
 
     def step(start: int, stop: int) -> int:
-        x, out = points_at(segment, sparse[start:stop]), room_for_neighbors(stop - start, 1)
+        positions = sparse[start:stop]
+        x, out = segment.static.points_at(positions), room_for_neighbors(len(positions), 1)
         asking = Search([only_cores], search.metric, x, search.batch.radii, 1, 1, is_ordered=True)
         asking.run(only_cores, lambda room, _: room.nearest(out, 1, 1.0, len(x)))
         is_border = out.indices[:, 0] != MISSING
-        found[segment.static.ids[sparse[start:stop][is_border]]] = found[out.indices[is_border, 0]]
+        found[segment.static.ids[positions[is_border]]] = found[out.indices[is_border, 0]]
         return stop
 
     piece = max(_COORDINATES_AT_ONCE // (segment.static.axis_count + 8), 512)

@@ -29,11 +29,11 @@ _LARGEST_EXPONENT = 900  # of a weight, so that no sum overflows
 def logarithms(
     snapshot: Snapshot, x: Array, profile: Profile, weights: Array | None, rtol: float, workers: int
 ) -> Array:
-    """Of the density at `(m, d)` queries. `weights` is by id, and is overwritten."""
+    """The log density at `(m, d)` queries. `weights` is by id, and is overwritten."""
     plan, x = snapshot.plan, embedded(snapshot, x)
     volume, segment = log_volume(profile, plan.metric, plan.dimensions), snapshot.whole(workers)
     weighing, mass = _weighed(segment, profile, weights)
-    # The kernel's budget is a part of its own sum, which may be too high by as much.
+    # The collector measures its error against its own sum, which may itself be too high by `rtol`.
     tolerance = max(rtol / (1.0 + rtol), _ROUNDING)
     if profiles.fades(profile):
         reach = math.log2(mass) - math.log2(tolerance * _PART_OUT_OF_REACH)

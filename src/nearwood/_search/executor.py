@@ -12,8 +12,7 @@ from .._base.arrays import read_only
 from .._base.types import MAX_ID, MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
-from .._index.static import StaticTree
-from .._kernels.layout import LANES, Tree, UnitRows
+from .._kernels.layout import LANES, Tree
 from .._kernels.search import homes, traverse
 from .._kernels.search.conditions import ALL_POINTS, Condition
 from .._kernels.search.packet import Batch, Collector
@@ -93,7 +92,6 @@ class Search:
 
         With `piece`, no collector serves more than one run of so many turns.
         """
-        tree, axes = segment.tree, self.batch.queries.shape[1]
         turn, stop, workers = (
             (turns.start, turns.stop, 1) if turns else (0, self.count, self.workers)
         )
@@ -101,21 +99,21 @@ class Search:
         if eligible:
             eligible.charge(segment, _USUAL_WORK * (stop - turn - 1))
 
+        if self.may_scan and not piece:
+            condition = self._condition(eligible)
+            if self._scans(segment, condition, collect):
+                arguments = self.metric, condition, collect, harvest, self.batch
+                scanning.run(segment, *arguments, range(turn, stop), self.k, workers)
+                return
+        tree, axes = segment.to_walk(), self.batch.queries.shape[1]
+
         def step(turn: int, stop: int) -> tuple[int, int]:
-            condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
+            condition = self._condition(eligible)
             done = walk(tree, self.metric, condition, collect, self.batch, turn, stop, harvest)
             if eligible:
                 eligible.charge(segment, done[1])
             return done
 
-        if self.may_scan and not piece:
-            condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
-            if self._scans(segment, condition, collect):
-                arguments = self.metric, condition, collect, harvest, self.batch
-                scanning.run(segment, *arguments, range(turn, stop), self.k, workers)
-                return
-        if type(segment.static.points) is UnitRows:  # too slow to read for more than a trial
-            tree = tree._replace(points=segment.static.derived(StaticTree.in_columns))
         if not piece:
             is_brief = (
                 stop - turn <= 1 or axes * tree.size * min(stop - turn, LANES) <= _FEW_PRODUCTS
@@ -133,11 +131,13 @@ class Search:
         """The mean work of a few queries in the first segment, each cut short at `patience`."""
         samples = max(min(self.count // _QUERIES_PER_SAMPLE, _MOST_SAMPLES), _FEWEST_SAMPLES)
         segment, samples = self.segments[0], min(self.count, samples)
-        eligible = self._eligibility(segment)
-        condition = eligible.condition if eligible else UNRESTRICTED[self.relation]
+        condition = self._condition(self._eligibility(segment))
         trial = functools.partial(walk, segment.tree, self.metric, condition, collect, self.batch)
         turns = (self.count * (2 * at + 1) // (2 * samples) for at in range(samples))
         return sum(trial(turn, turn + 1, patience=patience)[1] for turn in turns) / samples
+
+    def _condition(self, eligible: Eligibility | None) -> Condition:
+        return eligible.condition if eligible else UNRESTRICTED[self.relation]
 
     def _eligibility(self, segment: Segment) -> Eligibility | None:
         if not self.only.is_by_query:
@@ -157,6 +157,25 @@ class Search:
         return self._is_scanned[id(segment)]
 
 
+def of_own_points(
+    snapshot: Snapshot,
+    relation: int,
+    radii: Array,
+    workers: int,
+    k: int = 0,
+    only: Filter = EVERYONE,
+    by_id: bool = False,
+) -> tuple[Segment, Search]:
+    """All the points as one segment, and a search of it for each of them.
+
+    A point's row is its position, or with `by_id` its id.
+    """
+    segment, metric = snapshot.whole(workers), snapshot.plan.metric.compiled
+    no_rows = np.empty((0, segment.static.axis_count))
+    search = Search([segment], metric, no_rows, radii, workers, k, only)
+    return segment, search.for_own_points(relation, segment.static.ids if by_id else IN_ORDER)
+
+
 def walk(
     tree: Tree,
     metric: Any,
@@ -173,8 +192,7 @@ def walk(
     collector = collect(room, turn)
     done = traverse.search(tree, metric, condition, collector, batch, scratch, turn, stop, patience)
     if done[0] == traverse.BAD_QUERY:
-        inputs.check_coordinates(batch.queries, "x")
-        raise ValueError("x was changed during the search")
+        inputs.explain_refusal(batch.queries, "x")
     if harvest:
         harvest(collector, range(turn, done[0]))
     workspace.give_back(borrowed)

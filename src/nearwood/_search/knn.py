@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .._base import memory
 from .._base.row_errors import renumbered
 from .._base.types import Array
@@ -13,7 +11,7 @@ from .._kernels.search.conditions import OTHER_POINTS
 from ..results import Neighbors
 from . import many
 from .by_key import apart_if_quicker
-from .executor import Search, prepared
+from .executor import Search, of_own_points, prepared
 from .filters import Filter, radii_of
 from .outputs import room_for_neighbors
 from .workspace import bytes_for_candidates
@@ -51,10 +49,9 @@ def nearest(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
 def nearest_others(snapshot: Snapshot, request: Request) -> Neighbors:
     """For each stored point, in order of index, its neighbours among the others."""
     k, radii, eps, only, workers = request
-    found, segment = room_for_neighbors(snapshot.size, k), snapshot.whole(workers)
-    no_rows, metric = np.empty((0, segment.static.axis_count)), snapshot.plan.metric.compiled
-    search = Search([segment], metric, no_rows, radii, workers, k, only)
-    _fill(snapshot, search.for_own_points(OTHER_POINTS, segment.static.ids), eps, found)
+    found = room_for_neighbors(snapshot.size, k)
+    _, search = of_own_points(snapshot, OTHER_POINTS, radii, workers, k, only, by_id=True)
+    _fill(snapshot, search, eps, found)
     return found
 
 

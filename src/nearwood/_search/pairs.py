@@ -13,7 +13,7 @@ from .._kernels.search import distances
 from .._kernels.search.conditions import LATER_POINTS
 from ..results import Pairs
 from . import radius
-from .executor import IN_ORDER, Search
+from .executor import Search, of_own_points
 from .workspace import Workspace
 
 _NO_WEIGHTS = Weights(np.empty(0), np.empty(0), np.empty(0))
@@ -84,12 +84,9 @@ def _join(
     ours: Snapshot, theirs: Snapshot | None, r: Array, workers: int
 ) -> tuple[Segment, Search]:
     """Our points as queries. Their rows are their positions, so results are written in order."""
-    asking, metric = ours.whole(workers), ours.plan.metric.compiled
     if theirs is None:
-        x = np.empty((0, asking.static.axis_count))
-        return asking, Search([asking], metric, x, r, workers).for_own_points(
-            LATER_POINTS, IN_ORDER
-        )
+        return of_own_points(ours, LATER_POINTS, r, workers)
+    asking, metric = ours.whole(workers), ours.plan.metric.compiled
     x = asking.static.in_columns().coords[:, : ours.size].T
     return asking, Search([theirs.whole(workers)], metric, x, r, workers, is_ordered=True)
 

@@ -32,7 +32,7 @@ from .._kernels.proxies import ORDER, Grids, Proxies
 from ..metrics import Metric
 
 _SMALLEST_TREE = 2**14
-# In a child. If a profile ends, the leaves along its edge cost more than small grids would save.
+# For a child to get a grid. A profile that ends needs more: its edge spoils most small grids.
 _FEWEST_POINTS, _FEWEST_IF_IT_ENDS = 256, 512
 _LEAST_ROOM = 2**17  # weights; beyond that, there is room for one for each point
 _WIDEST_FADING = 4.0  # bandwidths from the centre of a box to a corner
@@ -71,14 +71,14 @@ def of(
     tolerance: float,
     workers: int,
 ) -> Proxies:
-    """The segment keeps the last that were made, for calls that each bring a few queries."""
+    """The segment keeps the latest proxies, so that a run of small calls makes them once."""
     fits = not metric.bends and segment.static.axis_count <= 3 and segment.size >= _SMALLEST_TREE
     if not fits or profile.kind == profiles.TOPHAT or tolerance <= _ROUNDING:
         return NO_PROXIES
     wanted = profile, tolerance, xxhash.xxh3_128_digest(weights.points.data)
     key, made = segment.remembered.get(of, (None, None))
     if key != wanted:
-        segment.remembered[of] = key, made = None, None  # their memory is free for the next
+        segment.remembered[of] = key, made = None, None  # free the old ones first
         made = _made(segment, profile, weights, tolerance, workers)
         segment.remembered[of] = wanted, made
     return made

@@ -89,7 +89,7 @@ def gathered(search: Search, index_limit: int, with_distances: bool, spare: int 
 
 
 def _logged(search: Search, segment: Segment, counts: Array) -> list[Array | tuple[range, int]]:
-    """Add to the counts. Returns logs; and for those not kept, the turns and the log's length."""
+    """Add to the counts, and return the logs. One that is not kept leaves its turns and length."""
     parts: list[Array | tuple[range, int]] = []
     kept = 0
 

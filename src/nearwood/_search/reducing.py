@@ -21,7 +21,7 @@ from .thrift import compiled_or_scanned
 _SECONDS_PER_STEP = 2e-4  # for a block or a fan, in Python
 _MOST_PER_PIECE = 2048  # queries
 _PAIRS_PER_PACKET = 2**27  # times the axes: at worst some tenths of a second
-_NEIGHBORS_PER_PACKET = 2**20  # as long to sort; but fewer than `COLUMNS` lists take no less
+_NEIGHBORS_PER_PACKET = 2**20  # sorting these takes as long; lists are sorted `COLUMNS` at a time
 
 
 def run(search: Search, collect: Collect, steps: float) -> None:

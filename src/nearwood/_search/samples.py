@@ -11,7 +11,7 @@ from .._index.segment import IDENTITY, Segment
 from .._index.snapshot import Snapshot
 from .._kernels.collect.farthest import PICKED, UNKNOWN, Farthest, Waiting
 from .._kernels.collect.spacing import Covering, Spaced
-from .._kernels.layout import BLOCK, LANES, UnitRows
+from .._kernels.layout import BLOCK, LANES
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.packet import Batch
 from ..metrics import Metric
@@ -38,8 +38,8 @@ def spaced(snapshot: Snapshot, spacing: Array, workers: int) -> Array:
 
 def _spaced_by_walks(segment: Segment, metric: Any, spacing: Array) -> Array:
     is_picked, next_id = np.zeros(segment.size, np.bool_), np.zeros(1, np.int64)
-    collector = Spaced(_positions(segment), segment.copy_of_marks(), is_picked, next_id)
-    _pick(segment, metric, collector, spacing)
+    positions, covered = static.positions_by_id(segment.static), segment.copy_of_marks()
+    _pick(segment, metric, Spaced(positions, covered, is_picked, next_id), spacing)
     return is_picked
 
 
@@ -48,7 +48,8 @@ def _spaced_in_rounds(segment: Segment, metric: Any, spacing: Array, workers: in
 
     So each round thins the next uncovered points among themselves, and then searches for its picks.
     """
-    count, axes, positions = segment.size, segment.static.axis_count, _positions(segment)
+    count, axes = segment.size, segment.static.axis_count
+    positions = static.positions_by_id(segment.static)
     is_picked, covering = np.zeros(count, np.bool_), Covering(np.zeros(count, np.bool_))
     size, start = max(min(count // _ROUNDS, _COORDINATES_PER_ROUND // axes), _FEWEST_PER_ROUND), 0
     plan = static.Plan(axes, None, Metric(), "midpoint", static.BUCKET)
@@ -57,25 +58,13 @@ def _spaced_in_rounds(segment: Segment, metric: Any, spacing: Array, workers: in
         ids = start + np.flatnonzero(is_open)[:size]
         start = int(ids[-1]) + 1 if len(ids) == size else start + len(is_open)
         if len(ids):
-            x = points_at(segment, positions[ids])
+            x = segment.static.points_at(positions[ids])
             few = Segment.of(static.build(x, plan, 1), IDENTITY, None)
             is_picked[ids] = is_kept = _spaced_by_walks(few, metric, spacing)
             if start < count:
                 search = Search([segment], metric, x[is_kept], spacing, workers)
                 search.run(segment, lambda *_: covering)
     return is_picked
-
-
-def _positions(segment: Segment) -> Array:
-    positions = np.empty(segment.size, np.int32)
-    positions[segment.static.ids] = np.arange(segment.size, dtype=np.int32)
-    return positions
-
-
-def points_at(segment: Segment, positions: Array) -> Array:
-    """Rows of float64, in the space of the search."""
-    columns = segment.static.points.coordinate(slice(None), positions)
-    return np.reshape(columns, (-1, len(positions))).T
 
 
 def farthest(snapshot: Snapshot, count: int, start: int, workers: int) -> Array:
@@ -101,10 +90,8 @@ def farthest(snapshot: Snapshot, count: int, start: int, workers: int) -> Array:
 
 
 def _pick(segment: Segment, metric: Any, collector: Spaced | Farthest, r: Array) -> None:
-    """The collector replaces the batch's queries with its own, so turns only limit its picks."""
-    tree, axes = segment.tree, segment.static.axis_count
-    if type(segment.static.points) is UnitRows:  # too slow to read
-        tree = tree._replace(points=segment.static.derived(static.StaticTree.in_columns))
+    """The collector chooses the queries. The number of turns only limits the picks of one call."""
+    tree, axes = segment.to_walk(), segment.static.axis_count
     batch, condition = Batch(read_only(np.empty((0, axes))), IN_ORDER, r), UNRESTRICTED[ALL_POINTS]
     # With many axes each pick may meet every point, and a call must end soon to hear Ctrl-C.
     most = 1 + _PRODUCTS_PER_CALL // (axes * tree.size)

@@ -114,8 +114,7 @@ def run(
         )
         collector = collect(Workspace(stop - start, is_for_scan=True), start)
         if not scan.scan(tree, metric, condition, collector, batch, sketch, packets, start, stop):
-            inputs.check_coordinates(batch.queries, "x")
-            raise ValueError("x was changed during the search")
+            inputs.explain_refusal(batch.queries, "x")
         if harvest:
             harvest(collector, range(start, stop))
         return stop

@@ -17,7 +17,7 @@ from .._kernels.search.conditions import ALL_POINTS
 from ..results import Neighbors
 from ..shape import LocalShape
 from . import reducing
-from .executor import Search, embedded
+from .executor import Search, embedded, of_own_points
 from .workspace import Workspace, bytes_for_candidates
 
 NO_VIEWPOINT = np.empty(0)
@@ -32,17 +32,19 @@ def local_shape(
 ) -> LocalShape:
     """Around `(m, d)` queries, or else around the stored points. With `k=0`, only by radius."""
     axes, count = snapshot.plan.dimensions, snapshot.size if x is None else len(x)
-    queries = np.empty((0, axes)) if x is None else embedded(snapshot, x)
+    x = None if x is None else embedded(snapshot, x)
     found = _room_for_shapes(count, axes)
     if not snapshot.size or not count:
         found.counts[:], found.eigenvalues[:], found.normals[:] = 0, np.nan, np.nan
         return found
-    segment, k = snapshot.whole(workers), min(k, snapshot.size)
+    k = min(k, snapshot.size)
     if k == snapshot.size > _FEW_POINTS:  # k limits nothing, and a radius can take nodes whole
         k = 0
-    search = Search([segment], snapshot.plan.metric.compiled, queries, radius, workers, k)
     if x is None:
-        search.for_own_points(ALL_POINTS, segment.static.ids)
+        _, search = of_own_points(snapshot, ALL_POINTS, radius, workers, k, by_id=True)
+    else:
+        segments, metric = [snapshot.whole(workers)], snapshot.plan.metric.compiled
+        search = Search(segments, metric, x, radius, workers, k)
     if k:
         _of_nearest(search, found, toward)
     else:
@@ -80,7 +82,8 @@ def _of_nearest(search: Search, found: LocalShape, toward: Array) -> None:
     k, count = search.k, search.count
     size = bytes_for_candidates(k, count) * min(search.workers, count)
     memory.require(size, f"the search for k={k:,} neighbours", "lower k, or give r alone")
-    rows = Neighbors(found.eigenvalues, found.normals)  # the chooser only fetches them ahead
+    # `NearestK` writes nothing here, but it prefetches its rows. So give it those that we write.
+    rows = Neighbors(found.eigenvalues, found.normals)
 
     def collect(room: Workspace, _: int) -> ShapeOfNearest:
         shapes = Shapes(*found, toward, *room.part(_tables))

@@ -13,7 +13,7 @@ from .eligibility import UNRESTRICTED
 from .executor import Collect, Search, walk
 
 _PIECE = 1024  # queries
-_GRACE = 4  # a walk may be behind by the scan of so many
+_GRACE = 4  # queries: a walk gives up once the scan would be so many ahead of it
 _LITTLE_WORK = 16  # for one query, in blocks and fans: never worth compiling a scan for
 _SLOWNESS_OF_UNIT_ROWS = 6
 _PRODUCTS_PER_STEP = 2 * 10**10

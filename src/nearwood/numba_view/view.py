@@ -13,8 +13,6 @@ from numpy.typing import ArrayLike
 from .._base.pickles import exported_by
 from .._index.buffer import Buffer
 from .._index.snapshot import Snapshot
-from .._index.static import StaticTree
-from .._kernels.layout import UnitRows
 from .._kernels.search.conditions import ALL_POINTS
 from .._search import stops
 from .._search.eligibility import UNRESTRICTED
@@ -167,7 +165,4 @@ def _one_tree(snapshot: Snapshot, workers: int) -> Any:
     if not snapshot.size:
         no_rows = np.empty((0, snapshot.plan.dimensions))
         return Buffer(snapshot.plan, no_rows.dtype, 0, None).append(0, no_rows, None)
-    segment = snapshot.whole(workers)
-    if type(segment.static.points) is UnitRows:  # too slow to walk through
-        return segment.tree._replace(points=segment.static.derived(StaticTree.in_columns))
-    return segment.tree
+    return snapshot.whole(workers).to_walk()
