@@ -131,7 +131,7 @@ def copy_rows(source, target, added, kept=None):
     fields = [
         pa.field(name, own.type, own.null_count > 0) for name, own in zip(added, new, strict=True)
     ]
-    with output.extended(Path(target), opened, coordinates, fields) as (carried, put):
+    with output.extended(Path(target), opened, coordinates, fields, "old_") as (carried, put):
         pieces = [piece.extras for piece in opened.pieces(coordinates, carried)]
         old = [pa.concat_arrays(parts) for parts in zip(*pieces, strict=True)]
         rows = pa.table(

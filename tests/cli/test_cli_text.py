@@ -318,6 +318,7 @@ def test_numbers_as_names(cli):
         ("place,x,y\nA,1,2,7\nB,3,4,8\n", "", "3 names for 4 columns"),
         ("id,a,b\n1,1,2,7\n2,3,4,8\n", "--columns a,b", "3 names for 4 columns"),
         ('"name","x","y"\n"A",1,2,7\n"B",3,4,8\n', "", "3 names for 4 columns"),
+        ("p\nSRID=4326;POINT (1 2)\nSRID=3857;POINT (1 2)\n", "", "another coordinate system"),
         ("x,y\n1,2\n#3,4\n", "", "'#3'"),
         ("x,y,x\n1,2,3\n", "", "mistaken for each other"),
         ("x,y\n", "", "no rows"),

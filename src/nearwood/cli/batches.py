@@ -19,16 +19,13 @@ USUAL_ROWS, _USUAL_BYTES = 2**18, 2**24
 
 
 class Batch(NamedTuple):
-    """Some rows, by their numbers in the file, with the `cells` of the columns that are carried.
+    """Some rows of a file. The fields from `given` on are for the complete rows alone."""
 
-    The rest is for the complete rows alone: their coordinates as `given`, and as a tree's `points`.
-    """
-
-    rows: Array
+    rows: Array  # their numbers in the file
     is_complete: Array
-    cells: list[pa.Array]
-    given: Array
-    points: Array
+    cells: list[pa.Array]  # of the columns that are carried to the output
+    given: Array  # the coordinates as the file has them
+    points: Array  # and as the tree takes them
     keys: Sequence[Keys] = ()
     labels: Array | None = None
 
@@ -57,9 +54,8 @@ class Reader(NamedTuple):
 
     def gap(self, table: Table) -> str:
         """Why a row may be incomplete."""
-        return (
-            table.gap + ", or no key" * bool(self.keys) + ", or no label" * (self.label is not None)
-        )
+        is_labelled = self.label is not None
+        return table.gap + ", or no key" * bool(self.keys) + ", or no label" * is_labelled
 
     def batch(self, table: Table, block: RowBlock, space: Space | None) -> Batch:
         """`block` has the `coordinates` and the `extras`. Without a `space`, they stay as given."""
@@ -92,13 +88,14 @@ def merged(blocks: Iterable[RowBlock], least: float) -> Iterator[RowBlock]:
         rows += len(block.points)
         size += block.points.nbytes + sum(column.nbytes for column in block.extras)
         if rows >= least and (rows >= USUAL_ROWS or size >= _USUAL_BYTES):
-            yield _emptied(held)
+            yield _drained(held)
             rows = size = 0
     if held:
-        yield _emptied(held)
+        yield _drained(held)
 
 
-def _emptied(held: list[RowBlock]) -> RowBlock:
+def _drained(held: list[RowBlock]) -> RowBlock:
+    """The blocks as one. The list is emptied, so that their memory is freed."""
     blocks, held[:] = held[:], []
     if len(blocks) == 1:
         return blocks[0]

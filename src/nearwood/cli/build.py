@@ -14,7 +14,7 @@ def run(path: Path, target: Path, source: Source, label: str | None, split: str 
     output.check(target, (), path)
     if tables.is_table(target):
         raise ValueError(f"{target} would pass for a table; call the tree {target.stem}.tree")
-    tree, space, *_ = data.load(path, source, label=label, split=split)
+    tree, space, *_ = data.load(path, source, data.Wanted(label), split)
     saved.write(tree, space, target)
     remark(f"{target}: saved {counted(len(tree), 'point')}")
 

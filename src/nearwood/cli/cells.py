@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Callable
 from decimal import Decimal
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 from .._base.types import Array
 
+MOST_IN_A_ROW = 2**16
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 # Wider than what `numbers` reads, so that a column of 3% or $3 is refused and not passed over.
 _ROUGH_NUMBER = r"^[\pZ\s]*[-+−(]?\p{Sc}?[-.,]?\d[\d.,;'’\pZ]*([eE][-+]?\d+)?[-%)\p{Sc}]?[\pZ\s]*$"
@@ -73,7 +75,7 @@ def numbers(column: pa.Array, decimal: str | None = None, is_sure: bool = False)
     if not is_text(column.type):
         floats = _cast(column)
         if floats is None:
-            row = _first_failure(column)
+            row = first_failure(column, _cast)
             raise BadCellError(row, column[row].as_py(), _INEXACT)
         return floats
     readable = _with_point(column, decimal)
@@ -83,7 +85,7 @@ def numbers(column: pa.Array, decimal: str | None = None, is_sure: bool = False)
         readable = _with_point(_ungrouped(tidy, decimal, is_sure), decimal)
         floats = _cast(readable)
     if floats is None:
-        row = _first_failure(readable)
+        row = first_failure(readable, _cast)
         raise BadCellError(row, column[row].as_py())
     for row in np.flatnonzero(np.abs(floats) >= 2**53).tolist():
         written = readable[row].as_py()
@@ -167,10 +169,10 @@ def _cast(column: pa.Array) -> Array | None:
         return None
 
 
-def _first_failure(column: pa.Array) -> int:
-    """By bisection, since Arrow names the cell but not its row."""
+def first_failure(column: pa.Array, cast: Callable[[pa.Array], object]) -> int:
+    """The first row for which `cast` gives None. Arrow names the cell but not its row."""
     low, high = 0, len(column)
     while high - low > 1:
         middle = (low + high) // 2
-        low, high = (low, middle) if _cast(column[low:middle]) is None else (middle, high)
+        low, high = (low, middle) if cast(column[low:middle]) is None else (middle, high)
     return low

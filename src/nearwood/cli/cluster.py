@@ -40,9 +40,9 @@ def run(job: Job, radius: str, min_points: int, plot: Path | None) -> None:
         has_gaps = searcher.count < searcher.row_count
         field = pa.field("cluster", pa.int32() if is_narrow else pa.int64(), has_gaps)
         work.extend("Writing", [field], answer)
-    summary = counted(clusters, "cluster") + f", and {counted(noise, 'point')} in none" * (
-        noise > 0
-    )
+    summary = counted(clusters, "cluster")
+    if noise:
+        summary += f", and {counted(noise, 'point')} in none"
     remark(f"{named(job.data)}: {summary}")
     if plot:
         from . import pictures

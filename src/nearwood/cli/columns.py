@@ -1,111 +1,17 @@
 """Which columns are the coordinates, and which metric goes with them. Only names decide."""
 
-import functools
 import re
-import unicodedata
-from collections.abc import Callable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .._base import axes
 from ..joining.names import is_backwards, metric_of
 from . import options
+from .header import AXIS_OF_ROLE, Header, axis_of, is_angle, is_like_data
 from .messages import counted, listed, pastable
 
 _PASTABLE = 100
-_AXES: dict[axes.Role | None, int] = {axes.Role.LONGITUDE: 0, axes.Role.LATITUDE: 1}
 _ROW_NUMBER = re.compile(r"|Unnamed: 0|__index_level_0__")  # as R and pandas write it
-_LIKE_DATA = re.compile(r"[-+]?[\d.,]*\d\.?(e[-+]?\d+)?|na|nan|n/a|null")
-
-
-@dataclass(frozen=True)
-class Header:
-    """A file's column names. Columns are known by position, since names may repeat.
-
-    `numeric` gives the positions of the columns of numbers. `is_named` is false if the names are
-    made up. `is_assumed` is true if the first row of a text file was taken for them unasked.
-    `flag` is how the options that read this file begin. `groups` has the parts of each column that
-    packs several numbers, and `geometry` those of the file's points.
-    """
-
-    file: str
-    names: Sequence[str]
-    numeric: Callable[[], list[int]]
-    is_named: bool = True
-    is_assumed: bool = False
-    is_array: bool = False
-    flag: str = "--"
-    groups: Mapping[int, list[int]] = field(default_factory=dict)
-    geometry: Sequence[int] = ()
-    prefers_geometry: bool = False
-    has_system: bool = False  # of coordinates, for x, y and z
-
-    def find(self, name: str, advice: str = "") -> int:
-        found = self.search(name)
-        if found is None:
-            problem = f'has no column "{name}", only {listed(self.names)}'
-            raise ValueError(f"{self.file} {problem}{self.doubt() or advice}")
-        return found
-
-    def find_all(self, names: Sequence[str], own: Sequence[int], advice: str = "") -> list[int]:
-        """The columns that an option names. "all" stands for the file's `own`."""
-        if len(names) == 1 and self.is_all(names[0]):
-            return list(own)
-        return [self.find(name, advice) for name in names]
-
-    def is_all(self, name: str) -> bool:
-        return key(name) == "all" and self.search("all") is None
-
-    def search(self, name: str) -> int | None:
-        """The column with this name, or else with one that differs only in case and spaces."""
-        exact = [at for at in self._by_key.get(key(name), []) if self.names[at] == name]
-        return self._only(exact) if exact else self.among({key(name)})
-
-    def among(self, keys: Set[str]) -> int | None:
-        return self._only(sorted(at for own in keys for at in self._by_key.get(own, [])))
-
-    def angle(self, role: axes.Role) -> int | None:
-        """The column that is plainly named as this angle: lat or Latitude, but not pickup_lat."""
-        return self._only(
-            [at for at, name in enumerate(self.names) if axes.plain_role(name) is role]
-        )
-
-    def expanded(self, positions: Sequence[int]) -> list[int]:
-        """Each packed column as its parts. Degrees go without their height."""
-        parts = [self.groups.get(at, [at]) for at in positions]
-        return [at for own in parts for at in (own[:2] if is_angle(self.names[own[0]]) else own)]
-
-    @functools.cached_property
-    def _by_key(self) -> dict[str, list[int]]:
-        positions: dict[str, list[int]] = {}
-        for at, name in enumerate(self.names):
-            positions.setdefault(key(name), []).append(at)
-        return positions
-
-    def _only(self, found: list[int]) -> int | None:
-        if len(found) > 1:
-            rivals = listed(self.names[at] for at in found)
-            raise ValueError(
-                f"{self.file} has columns that could be mistaken for each other ({rivals}); "
-                "name one exactly, or rename it"
-            )
-        return found[0] if found else None
-
-    def doubt(self) -> str:
-        """Advice for when the first row may not be the header."""
-        if not self.is_assumed:
-            return ""
-        if any(_LIKE_DATA.fullmatch(key(name)) for name in self.names):
-            return f"; if its first row is data, pass {self.flag}no-header"
-        if len(self.names) == 1:
-            return f'; close any " that is left open, {remedy(self.flag)}'
-        if not all(self.names[1:]):
-            return f"; pass {self.flag}no-header if it has no names, {remedy(self.flag)}"
-        return ""
-
-
-def remedy(flag: str) -> str:
-    """For a text file whose first line does not look like the others."""
-    return f"pass over a title with {flag}skip LINES, or name the {flag}delimiter"
 
 
 @dataclass(frozen=True)
@@ -151,8 +57,8 @@ def match(
 ) -> list[int]:
     """The queries' columns for the data's coordinates `names`. `columns` is --query-columns.
 
-    They go by position only if one side is all of an array, or of a file without names. If the data
-    `is_placed` on the Earth, x may go with a longitude, since one can be converted to the other.
+    They are matched by name, unless one side has no names. `is_placed` says that the data has a
+    coordinate system. Its x may then be matched by a longitude, which is converted later.
     """
     if columns is not None:
         positions = choose(header, columns, metric).positions
@@ -182,7 +88,7 @@ def _counterpart(header: Header, name: str, is_placed: bool) -> int:
         return found
     role = axes.plain_role(last)
     if is_placed and role is None and axis is not None:
-        role = {own: role for role, own in _AXES.items()}.get(axis)
+        role = {own: role for role, own in AXIS_OF_ROLE.items()}.get(axis)
     found = header.search(last) if axis is not None else None
     if found is None and role:
         found = header.angle(role)
@@ -246,29 +152,17 @@ def _check(header: Header, positions: list[int]) -> None:
     chosen = [header.names[at] for at in positions]
     if not positions or len(set(positions)) < len(positions):
         raise ValueError(f"{header.flag}columns must name each coordinate once: {listed(chosen)}")
-    if header.is_assumed and any(_LIKE_DATA.fullmatch(key(name)) for name in chosen):
+    if header.is_assumed and any(map(is_like_data, chosen)):
         raise ValueError(
             f"{header.file} begins with numbers ({listed(chosen)}); pass {header.flag}no-header "
             f"if that row is data, or {header.flag}header if it holds names"
         )
 
 
-def axis_of(name: str) -> int | None:
-    """0 for a column named as x or a longitude, 1 for y or a latitude, 2 for z. geometry.x is x."""
-    last = name.rpartition(".")[2]
-    if key(last) in ("x", "y", "z"):
-        return "xyz".index(key(last))
-    return _AXES.get(axes.plain_role(last))
-
-
-def is_angle(name: str) -> bool:
-    return axes.plain_role(name.rpartition(".")[2]) in _AXES
-
-
 def spatial(header: Header, coordinates: Sequence[int]) -> list[int] | None:
     """The columns for x, y and any z: among the coordinates, or else the file's usual ones."""
     chosen = axes.roles([header.names[at] for at in coordinates])
-    by_role = {_AXES.get(role): at for role, at in zip(chosen, coordinates, strict=True)}
+    by_role = {AXIS_OF_ROLE.get(role): at for role, at in zip(chosen, coordinates, strict=True)}
     by_name = {axis_of(header.names[at]): at for at in coordinates}
     usual = {axis: header.among({name}) for axis, name in enumerate("xyz")}
     for found in (by_name, by_role, usual, dict(enumerate(header.geometry))):
@@ -276,8 +170,3 @@ def spatial(header: Header, coordinates: Sequence[int]) -> list[int] | None:
             above = header.geometry[2:] if x in header.geometry else [found.get(2, usual[2])]
             return [x, y, *(at for at in above if at is not None)]
     return None
-
-
-def key(name: str) -> str:
-    """A name without what is typed one way today and another tomorrow."""
-    return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").split()).casefold()

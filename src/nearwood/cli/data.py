@@ -17,6 +17,7 @@ from .._base.types import Array
 from ..joining import rows
 from . import batches, columns, keys, meanwhile, progress, saved, tables
 from .batches import Reader
+from .header import axis_of
 from .keys import Keys
 from .messages import counted, listed, remark
 from .options import Condition, Source
@@ -26,7 +27,7 @@ _COPIES = 2  # of the points: as they are read, and in the tree
 
 
 class Wanted(NamedTuple):
-    """Columns beside the coordinates. `keys` tells which of them the queries have as non-text."""
+    """Columns beside the coordinates. A key is true if the queries hold it as numbers or times."""
 
     label: str | None = None
     keep: Sequence[str] = ()
@@ -48,11 +49,7 @@ class Data(NamedTuple):
     reader: Reader = Reader([])
 
 
-def load(path: Path, source: Source, *, label: str | None = None, split: str | None = None) -> Data:
-    return load_with(path, source, Wanted(label), split)
-
-
-def load_with(path: Path, source: Source, wanted: Wanted, split: str | None = None) -> Data:
+def load(path: Path, source: Source, wanted: Wanted, split: str | None = None) -> Data:
     if source.workers and source.workers > 0:
         pa.set_cpu_count(min(source.workers, pa.cpu_count()))  # reading and writing follow it
     if tables.is_table(path):
@@ -67,7 +64,7 @@ def load_with(path: Path, source: Source, wanted: Wanted, split: str | None = No
 
 
 def _saved_keys(path: Path, tree: "nearwood.KDTree", space: Space, wanted: Wanted) -> list[Keys]:
-    """It removes the points that lack a key."""
+    """The keys of the stored points. Points that lack one are removed from the tree."""
     found = []
     for condition, is_typed in wanted.keys.items():
         [column], _ = saved.kept(path, tree, space, [condition.name])
@@ -112,7 +109,7 @@ def select(table: tables.Table, source: Source, wanted: Wanted) -> tuple[Space, 
     choice = columns.choose(header, source.columns, source.metric, label_at)
     system = table.system_of(choice.positions)
     if system and system.is_geographic and not source.metric:
-        by_axis = {columns.axis_of(header.names[at]): at for at in choice.positions}
+        by_axis = {axis_of(header.names[at]): at for at in choice.positions}
         if len(choice.positions) == 2 and set(by_axis) == {0, 1}:
             choice = columns.Choice([by_axis[1], by_axis[0]], "geographic")
     if system and choice.metric == "geographic" and not system.is_in_degrees:

@@ -24,7 +24,7 @@ def run(
     elif label_all:
         raise ValueError("--label-all labels the points in a picture; add -o search.png")
     split_of_table = (split or "cycle") if tables.is_table(path) else None
-    tree, space, *_ = data.load(path, source, label=label, split=split_of_table)
+    tree, space, *_ = data.load(path, source, data.Wanted(label), split_of_table)
     x = space.point(point, "--point")
     if tree.metric.embeds:
         raise ValueError(

@@ -1,6 +1,5 @@
 """The columns of --same, --different and --before, as cells that compare between two files."""
 
-import bisect
 import re
 from typing import Any, NamedTuple
 
@@ -66,7 +65,7 @@ class KeyColumn(NamedTuple):
             kinds = [pa.timestamp("us", zone), pa.timestamp("ns", zone)]
             if (times := _cast(text, kinds)) is not None:
                 return times
-            row, problem = _first_misfit(text, kinds), None
+            row, problem = cells.first_failure(text, lambda part: _cast(part, kinds)), None
         elif (whole := _cast(text, [pa.int64(), pa.uint64()])) is not None:
             return whole
         else:
@@ -115,9 +114,3 @@ def _cast(text: pa.Array, kinds: list[pa.DataType]) -> pa.Array | None:
         except pa.ArrowInvalid:
             continue
     return None
-
-
-def _first_misfit(text: pa.Array, kinds: list[pa.DataType]) -> int:
-    return bisect.bisect(
-        range(len(text)), False, key=lambda row: _cast(text[: row + 1], kinds) is None
-    )

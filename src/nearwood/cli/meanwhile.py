@@ -12,7 +12,7 @@ _Item = TypeVar("_Item")
 
 @contextlib.contextmanager
 def doing(work: Callable[[], object]) -> Iterator[None]:
-    """Get a start on work that is done again later, when any error of it will show."""
+    """Start work, such as an import, that is needed later. Its errors are left to that time."""
     with ThreadPoolExecutor(1) as helper:
         if pa.cpu_count() > 1:
             helper.submit(work)

@@ -227,8 +227,8 @@ class QueryJob(Job):
             raise ValueError("--one-to-one gives each query one row, so it goes without -k")
         if self.matching.one_to_one and not self.queries:
             raise ValueError("--one-to-one matches the rows of two files, so it needs QUERIES")
-        if self.k is None and self.radius is None and not self.matching.one_to_one:
-            raise ValueError("give -k K, for the K nearest, --radius R, for all within R, or both")
+        if not self.matching.one_to_one:
+            check_reach(self.k, self.radius)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -243,6 +243,11 @@ class ClassifyJob(Job):
             raise ValueError("--plot draws the leave-one-out scores, so it goes without QUERIES")
         if self.scheduler and not self.queries:
             raise ValueError("--scheduler needs QUERIES; leave-one-out scores are for one machine")
+
+
+def check_reach(k: int | None, radius: str | None) -> None:
+    if k is None and radius is None:
+        raise ValueError("give -k K, for the K nearest, --radius R, for all within R, or both")
 
 
 def names(option: str | None) -> list[str]:

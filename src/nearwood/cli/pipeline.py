@@ -23,6 +23,7 @@ from .queries import FileRows, Rows, StoredRows
 from .searcher import Searcher
 from .space import blaming
 
+OLD_PREFIX = "old_"  # for a column of DATA whose name a result takes
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -76,7 +77,7 @@ class Pipeline:
 
             self.searcher = self._stack.enter_context(scheduler.connected(job, wanted))
         else:
-            self.searcher = LocalSearcher(data.load_with(job.data, job.source, wanted))
+            self.searcher = LocalSearcher(data.load(job.data, job.source, wanted))
         if table:
             self.asked = queries.of_file(table, job, self.searcher.space, self.searcher.key_kinds)
         return self.searcher
@@ -118,7 +119,7 @@ class Pipeline:
         doing: str,
         added: Sequence[pa.Field],
         answer: Callable[[Batch], Sequence[Array]],
-        prefix: str = "old_",
+        prefix: str = OLD_PREFIX,
     ) -> None:
         """Write every row again, with new columns. They are null in a row that is not complete."""
         with self.rows().rewritten(self._job.output, added, prefix) as (rows, write):

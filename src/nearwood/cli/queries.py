@@ -11,6 +11,7 @@ import pyarrow as pa
 from . import batches, columns, keys, output, saved, systems, tables
 from .batches import Batch, Reader
 from .data import Data
+from .header import is_angle
 from .messages import listed, remark
 from .options import Job
 from .space import Space
@@ -104,14 +105,14 @@ def _placing(table: tables.Table, job: Job, space: Space) -> Reader:
     )
     names = [table.header.names[at] for at in positions]
     source = table.system_of(positions)
-    if source is None and target and not target.is_geographic and any(map(columns.is_angle, names)):
+    if source is None and target and not target.is_geographic and any(map(is_angle, names)):
         source = systems.WGS84
     found, conversion = Reader(positions), ""
     try:
         if source and target:
             convert, conversion = systems.conversion(source, target, space.axes)
             found = Reader(positions, convert=convert)
-        elif source and source.is_geographic and not any(map(columns.is_angle, space.columns)):
+        elif source and source.is_geographic and not any(map(is_angle, space.columns)):
             raise ValueError("it is in degrees, and the data name no system; name it with --crs")
     except ValueError as error:
         raise ValueError(f"{table.name}: {error}") from None

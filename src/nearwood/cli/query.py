@@ -61,7 +61,7 @@ def _terms(job: QueryJob, searcher: Searcher) -> Terms:
 
 
 def _blank_lines(job: QueryJob) -> tuple[bool, bool]:
-    """Whether an incomplete row gets a line with an empty answer, and whether an unmatched one."""
+    """Whether incomplete rows, and whether unmatched rows, get a line with an empty answer."""
     if job.matching.how:
         return (job.matching.how == "left",) * 2
     may_fail = bool(job.matching.conditions) or job.matching.one_to_one
@@ -69,7 +69,7 @@ def _blank_lines(job: QueryJob) -> tuple[bool, bool]:
 
 
 def _fewest_rows(job: QueryJob, searcher: Searcher) -> float:
-    """In a batch. One-to-one needs all at once, and a condition reads all keys for each batch."""
+    """The least size of a batch. A condition goes through all stored keys for each one."""
     if job.scheduler:
         return 0
     if job.matching.one_to_one:
@@ -78,7 +78,7 @@ def _fewest_rows(job: QueryJob, searcher: Searcher) -> float:
 
 
 def _check_size(job: QueryJob, work: Pipeline, terms: Terms) -> None:
-    """By the least number of lines that the result can have."""
+    """Refuse a workbook that is too small for the fewest lines that the result can have."""
     is_full = job.radius is None and not job.matching.conditions and not terms.one_to_one
     if each := (terms.k if is_full else int(_blank_lines(job)[1])):
         output.check_size(job.output, work.table or work.searcher.count, each)

@@ -10,7 +10,8 @@ import pyarrow as pa
 import nearwood
 
 from .._base.errors import FormatError
-from . import columns, options, systems, tables
+from . import options, systems, tables
+from .header import Header, key
 from .options import Source
 from .space import Space
 from .systems import System
@@ -49,14 +50,14 @@ def check_options(
     split: str | None,
 ) -> None:
     """Options may repeat what the tree was built with, but cannot change it."""
-    given = sorted(map(columns.key, options.names(source.columns)))
+    given = sorted(map(key, options.names(source.columns)))
     crs = source.dialect.crs
     agreements = {
         "--crs": crs is None or systems.from_option(crs, "--") == space.system,
-        "--columns": given in ([], ["all"], sorted(map(columns.key, space.columns))),
+        "--columns": given in ([], ["all"], sorted(map(key, space.columns))),
         "--metric": source.metric in (None, space.metric),
         "--scale": not source.scale or space.means is not None,
-        "--label": label is None or columns.key(label) == columns.key(space.label or ""),
+        "--label": label is None or key(label) == key(space.label or ""),
         "--split": split in (None, tree.split),
     }
     for option, agrees in agreements.items():
@@ -74,7 +75,7 @@ def kept(
     coordinates = [] if space.means or space.is_converted else space.columns
     names = [*coordinates, *([space.label] if space.label else [])]
     advice = "; build it with that --label, or use the table"
-    positions = columns.Header(str(path), names, list).find_all(keep, range(len(names)), advice)
+    positions = Header(str(path), names, list).find_all(keep, range(len(names)), advice)
     if not positions:
         return [], []
     places = np.zeros(tree.next_index, np.int64)

@@ -66,7 +66,7 @@ class _Plan(NamedTuple):
 
 
 class ClusterSearcher(Searcher):
-    """Its tree holds the complete rows alone, so an index is a row's number only if all are."""
+    """Its tree numbers only the complete rows, so indices are translated if any row has a gap."""
 
     def __init__(self, client: Client, table: Table, job: Job, wanted: data.Wanted) -> None:
         self._client, self._graph, self.table = client, Graph(), table

@@ -7,16 +7,16 @@ from .._base.types import Array
 from . import output, pipeline
 from .batches import Batch
 from .messages import counted, listed, named, remark
-from .options import Job
+from .options import Job, check_reach
 from .space import Space
 
+_NORMAL = ("nx", "ny", "nz")
 _FEATURES = ("linearity", "planarity", "sphericity", "curvature")
 _POLAR_SQUARED = 0.993306  # the Earth's polar radius over its equatorial one, squared
 
 
 def run(job: Job, k: int | None, radius: str | None, toward: str | None) -> None:
-    if k is None and radius is None:
-        raise ValueError("give -k K, for the K nearest, --radius R, for all within R, or both")
+    check_reach(k, radius)
     with pipeline.started(job) as work:
         searcher = work.load()
         space, dimensions = searcher.space, len(searcher.space.columns)
@@ -37,9 +37,7 @@ def run(job: Job, k: int | None, radius: str | None, toward: str | None) -> None
             normals = _by_axis(shapes.normals, batch.points, space, faces_up=toward is None)
             return [*normals.T, *(getattr(shapes, name) for name in _FEATURES), shapes.counts]
 
-        added = [
-            pa.field(name, "float64") for name in (*("nx", "ny", "nz")[:dimensions], *_FEATURES)
-        ]
+        added = [pa.field(name, "float64") for name in _NORMAL[:dimensions] + _FEATURES]
         kind = pa.int32() if output.is_scan(job.output) else pa.int64()
         added.append(pa.field("neighbors", kind, searcher.count < searcher.row_count))
         work.extend("Measuring", added, answer)

@@ -12,7 +12,7 @@ import numpy as np
 from .._base import axes
 from .._base.errors import BadRowError
 from .._base.types import Array
-from .columns import axis_of
+from .header import axis_of
 from .messages import listed, named
 from .systems import Axes, System
 
@@ -26,7 +26,7 @@ _METRIC_OF_UNIT = {unit: metric for metric, units in _UNITS.items() for unit in 
 
 @dataclass(frozen=True)
 class Space:
-    """`is_named` is false for all the columns of a file without names: their order counts."""
+    """Unless the columns are named, those of the queries are matched with them by position."""
 
     columns: list[str]
     metric: str

@@ -24,6 +24,6 @@ def run(job: Job, spacing: str | None, count: int | None) -> None:
             write([column.take(places) for column in batch.cells])
             kept += len(places)
 
-        with work.rows().rewritten(job.output, [], "old_") as (rows, write):
+        with work.rows().rewritten(job.output, [], pipeline.OLD_PREFIX) as (rows, write):
             work.each(rows, "Writing", handle)
     remark(f"{named(job.data)}: kept {kept:,} of {searcher.count:,} points")

@@ -26,8 +26,8 @@ class Copier:
     """From LAS to LAS: each point keeps its bytes, and the header all that still holds true."""
 
     def __init__(self, path: Path, table: Las, names: list[str], added: list[Field]) -> None:
-        self._path, self._added, self._header = path, added, copy.deepcopy(table.las_header)
-        header = self._header
+        header = copy.deepcopy(table.las_header)
+        self._path, self._header = path, header
         if header.version.minor == 0:  # laspy reads this version, but cannot write it
             header.version = laspy.header.Version(1, 1)
         # A cloud-optimised file's index points into the old order of the bytes.
@@ -53,13 +53,9 @@ class Copier:
             def put(columns: list[Any]) -> None:
                 old, *new = columns
                 width = old.type.byte_width
-                content = np.frombuffer(
-                    old.buffers()[1], np.uint8, len(old) * width, old.offset * width
-                )
+                content = np.ndarray((len(old), width), "u1", old.buffers()[1], old.offset * width)
                 points = laspy.PackedPointRecord.zeros(len(old), self._header.point_format)
-                points.array.view(np.uint8).reshape(len(old), -1)[:, :width] = content.reshape(
-                    -1, width
-                )
+                points.array.view(np.uint8).reshape(len(old), -1)[:, :width] = content
                 for field, column in zip(self._added, new, strict=True):
                     points.array[field.name] = _filled(column, field)
                 writer.write_points(points)
@@ -74,23 +70,20 @@ def writer(file: BinaryIO, cloud: Cloud) -> Iterator[PutFields]:
     has_color = {"red", "green", "blue"} <= {field.name.lower() for field in others}
     header = laspy.LasHeader(version="1.4", point_format=7 if has_color else 6)
     header.generating_software = "nearwood"
-    header.offsets, header.scales = map(
-        np.array, zip(*(_grid(field, cloud.path) for field in axes), strict=True)
-    )
+    header.offsets, header.scales = np.transpose([_grid(field, cloud.path) for field in axes])
     remark(f"{cloud.path}: x, y and z are rounded to {', '.join(f'{s:g}' for s in header.scales)}")
     header.global_encoding.wkt = True
     if wkt := cloud.system and systems.as_wkt(cloud.system):
         header.vlrs.append(WktCoordinateSystemVlr(wkt))
     standard = {own.name.lower(): own for own in header.point_format.dimensions}
-    homes: list[Field] = []
+    homes: list[Field] = []  # each of the others, by its name in the file
     extras = []
     for field in others:
-        if field.name.lower() in standard and _fits(field, standard[field.name.lower()], homes):
-            homes.append(field._replace(name=standard[field.name.lower()].name))
+        namesake = standard.get(field.name.lower())
+        if namesake and _fits(field, namesake, homes):
+            homes.append(field._replace(name=namesake.name))
         else:
-            extras.append(
-                field._replace(name="extra_" * (field.name.lower() in standard) + field.name)
-            )
+            extras.append(field._replace(name=f"extra_{field.name}") if namesake else field)
             homes.append(extras[-1])
     _add_extras(header, extras, cloud.path)
 

@@ -26,7 +26,7 @@ def extended(
     table: Table,
     coordinates: Sequence[int],
     added: Sequence[pa.Field],
-    prefix: str = "old_",
+    prefix: str,
 ) -> Iterator[Extension]:
     """Rows may be left out or repeated. An old column whose name is taken gets `prefix` before it.
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from ..._base.types import Array
 from .. import cells, columns, systems
+from ..header import is_angle
 from ..messages import listed, remark
 from ..systems import System
 from ..tables import Table
@@ -68,15 +69,14 @@ def plan(
     for at in carried:
         table.check_mark(at)
     old = [table.schema.field(at) for at in carried]
-    old[len(axes) :] = [
-        field.with_name(names[at]) if at < len(names) else field
-        for at, field in list(zip(carried, old, strict=True))[len(axes) :]
-    ]
+    for place, at in enumerate(carried):
+        if at not in axes and at < len(names):  # a part of a list keeps its name
+            old[place] = old[place].with_name(names[at])
     places = [field.with_name(name) for field, name in zip(old, "xyz"[: len(axes)], strict=False)]
     fields = _fields([*places, *old[len(axes) :], *added], ["z"] * (len(axes) < 3))
     if is_las:
         fields[: len(carried)] = _with_bounds(fields, table, coordinates, carried, path)
-    in_degrees = columns.is_angle(table.schema.names[axes[0]])
+    in_degrees = is_angle(table.schema.names[axes[0]])
     system = table.system_of(axes) or (systems.WGS84 if in_degrees else None)
     if system and system.is_private:
         remark(f"{path}: left out the coordinate system ({system.name}), which has no WKT")
@@ -142,7 +142,7 @@ def _holds_numbers(kind: pa.DataType) -> bool:
 
 
 def _fields(given: Sequence[pa.Field], taken: Sequence[str]) -> list[Field]:
-    """Each gets a name of its own, that both formats allow."""
+    """With names that differ, and that both LAS and PLY allow."""
     fields, used = [], set(taken)
     for field in given:
         stem = re.sub(r"[^!-~]", "_", field.name) or "_"
@@ -192,12 +192,8 @@ def _with_bounds(
             if len(present):
                 lows[at], highs[at] = min(lows[at], present.min()), max(highs[at], present.max())
                 has_fractions[at] |= field.dtype.kind == "f" and (present % 1).any()
-    return [
-        field._replace(
-            is_nullable=bool(has_gaps[at]),
-            bounds=(lows[at], highs[at])
-            if (at < 3 and field.name in "xyz") or not has_fractions[at]
-            else None,
-        )
-        for at, field in enumerate(fields)
-    ]
+    for at, field in enumerate(fields):
+        is_coordinate = at < 3 and field.name in ("x", "y", "z")
+        bounds = (lows[at], highs[at]) if is_coordinate or not has_fractions[at] else None
+        fields[at] = field._replace(is_nullable=bool(has_gaps[at]), bounds=bounds)
+    return fields

@@ -71,9 +71,8 @@ class _Sheet:
     def add(self, row: Any) -> None:
         for at, cell in enumerate(row):
             kind = type(cell)
-            if (kind is float and math.isfinite(cell)) or (
-                kind is int and abs(cell) < _LARGEST_WHOLE
-            ):
+            is_whole = kind is int and abs(cell) < _LARGEST_WHOLE
+            if is_whole or (kind is float and math.isfinite(cell)):
                 self._sheet.write_number(self._row, at, cell)
             elif kind is bool:
                 self._sheet.write_boolean(self._row, at, cell)

@@ -1,5 +1,6 @@
 """Columns that pack several coordinates into each cell: lists, records and points."""
 
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -13,7 +14,6 @@ from ..._base.types import Array
 from .. import cells, geometry, systems
 from ..systems import System
 
-_WIDEST = 2**16
 _WKT = re.compile(
     r"\s*(SRID=(?P<srid>\d+);)?\s*(MULTI)?(POINT|LINESTRING|POLYGON)\b[ ZM]*[(E]", re.I
 )
@@ -28,12 +28,6 @@ class Packing(NamedTuple):
     endings: list[str] | None = None  # for geometry they depend on the system
     system: System | None = None
     is_main_geometry: bool = False
-
-    def unpack(self, column: pa.Array) -> Array:
-        return self.split(column, self.width)
-
-    def within(self, system: System | None) -> "Packing":
-        return self._replace(system=system)
 
     def names(self, column: str) -> list[str]:
         in_degrees = self.system and self.system.is_geographic
@@ -61,16 +55,25 @@ def examine(field: pa.Field, sample: pa.Array) -> Packing | None:
     if cells.is_text(kind) and len(present):
         if wkt := _WKT.match(first := present[0].as_py()):
             system = systems.parse(f"EPSG:{wkt['srid']}") if int(wkt["srid"] or 0) else None
-            return Packing(geometry.dimensions(present), geometry.points, None, system, True)
+            split = functools.partial(_from_wkt, wkt["srid"] or "0")
+            return Packing(geometry.dimensions(present), split, None, system, True)
         if not _LIST.match(first):
             return None
     elif not (cells.is_list(kind) and cells.is_number(kind.value_type)):
         return None
     lengths = pc.list_value_length(_as_lists(present)).drop_null().to_numpy()
     width = int(lengths[lengths.astype(bool).argmax()]) if len(lengths) else 0
-    if not 0 < width <= _WIDEST:
+    if not 0 < width <= cells.MOST_IN_A_ROW:
         return None
     return Packing(width, _from_lists, [f"[{place}]" for place in range(width)])
+
+
+def _from_wkt(srid: str, column: pa.Array, width: int) -> Array:
+    named = pc.extract_regex(column, r"(?i)^\s*SRID=(?P<srid>\d+);").flatten()[0]
+    if (row := pc.index(pc.not_equal(named, srid), True).as_py()) >= 0:
+        problem = "is in another coordinate system than the first row"
+        raise cells.BadCellError(row, column[row].as_py(), problem)
+    return geometry.points(column, width)
 
 
 def _from_records(column: pa.StructArray, width: int) -> Array:

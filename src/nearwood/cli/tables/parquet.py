@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from .. import geometry
+from ..messages import counted
 from .table import Table, UnreadableError
 
 _ENDINGS = (".parquet", ".pq", ".geoparquet", ".parq")
@@ -65,7 +66,7 @@ class Parquet(Table):
         self.expected_rows = sum(sum(part.group_rows) for part in self.parts)
         if not self.path.is_dir():
             return schemas[0]
-        self.notes.append(f"{len(files):,} Parquet file{'s' * (len(files) > 1)}")
+        self.notes.append(counted(len(files), "Parquet file"))
         common = pa.unify_schemas(schemas, promote_options="permissive")
         return pa.schema([*common, *(key for key in partitions if key.name not in common.names)])
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from ..._base import memory
 from ..._base.types import Array
+from .. import cells
 from .records import Records, as_written, parsed
 from .table import UnreadableError, to_arrow
 
@@ -20,7 +21,6 @@ _PADDING = "_"
 _KINDS = {"F": "f", "I": "i", "U": "u"}
 _CHANNELS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}  # by their place in the 32 bits
 _TIGHTEST_PACKING = 88  # of LZF: 264 bytes in 3
-_WIDEST = 2**16
 
 
 class Pcd(Records):
@@ -72,10 +72,8 @@ class Pcd(Records):
         names = self._dtype.names or ()
         counts, start = [int(np.prod(self._dtype[name].shape)) for name in names], 0
         for lines in self._lines(0, max(4 * rows // max(sum(counts), 4), 1)):
-            found, records = (
-                iter(self._cells(lines, sum(counts), start)),
-                np.empty(len(lines), self._dtype),
-            )
+            found = iter(self._cells(lines, sum(counts), start))
+            records = np.empty(len(lines), self._dtype)
             for name, count in zip(names, counts, strict=True):
                 kind = as_written(self._dtype[name].base)
                 numbers = np.column_stack([parsed(next(found), kind, start) for _ in range(count)])
@@ -117,7 +115,7 @@ def _dtype(given: dict[str, list[str]]) -> np.dtype[np.void]:
         given.get(key, [usual] * len(names))
         for key, usual in {"TYPE": "F", "SIZE": "4", "COUNT": "1"}.items()
     )
-    if (width := sum(map(int, counts))) > _WIDEST:
+    if (width := sum(map(int, counts))) > cells.MOST_IN_A_ROW:
         raise UnreadableError(f"declares {width:,} numbers for each point")
     names = [f"{name}.{at}" if name == _PADDING else name for at, name in enumerate(names)]
     return np.dtype(

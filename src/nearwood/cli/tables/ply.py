@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..._base.types import Array
 from .. import systems
 from .records import Records, as_written, parsed
-from .table import UnreadableError, to_arrow
+from .table import UnreadableError, arrow_type, to_arrow
 
 TYPES = {
     "char": "i1",
@@ -90,7 +90,7 @@ class Ply(Records):
                 raise UnreadableError(f"is cut short: it declares {self.expected_rows:,} points")
         kinds = {name: self._dtype[name] for name in self._dtype.names or ()}
         return pa.schema(
-            pa.field(name, as_written(kind) if self._is_text else _native(kind), False)
+            pa.field(name, as_written(kind) if self._is_text else arrow_type(kind), False)
             for name, kind in kinds.items()
         )
 
@@ -160,10 +160,6 @@ def _dtype(name: str, order: str) -> np.dtype[np.generic]:
     if name not in TYPES and name.rstrip("0123456789") not in ("int", "uint", "float"):
         raise UnreadableError(f"has a property of the unknown type {name:.40}")
     return np.dtype(order + np.dtype(TYPES.get(name, name)).str[1:])
-
-
-def _native(dtype: np.dtype[np.generic]) -> pa.DataType:
-    return to_arrow(np.empty(0, dtype)).type
 
 
 def _exactly(file: BinaryIO, size: int) -> bytes:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ..._base.types import Array
 from .. import cells
-from .table import Table, UnreadableError, cut_short, to_arrow
+from .table import Table, UnreadableError, arrow_type, cut_short
 from .text.splitting import SPACES, Splitter, Syntax, blocks_of
 
 _LONGEST_HEADER = 2**20
@@ -81,7 +81,7 @@ class Records(Table):
 
 def as_written(dtype: np.dtype[np.generic]) -> pa.DataType:
     """The type for a number in text. One that is declared as float32 may have more digits."""
-    return pa.float64() if dtype.kind == "f" else to_arrow(np.empty(0, dtype)).type
+    return pa.float64() if dtype.kind == "f" else arrow_type(dtype)
 
 
 def parsed(column: pa.Array, kind: pa.DataType, start: int) -> pa.Array:

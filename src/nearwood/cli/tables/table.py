@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..._base.types import Array
 from .. import cells, systems
-from ..columns import Header, axis_of
+from ..header import Header, axis_of
 from ..messages import named
 from ..options import Dialect
 from ..systems import System
@@ -146,7 +146,7 @@ class Table(abc.ABC):
         return f"; read with {', '.join(self.notes)}" if self.notes else ""
 
     def _add_parts(self) -> dict[int, list[int]]:
-        """Gives the positions of each packed column's parts."""
+        """Add the parts of packed columns to the schema, and return their positions."""
         groups: dict[int, list[int]] = {}
         fields = list(self.schema)
         suspects = [at for at in self.own if packed.may_be_packed(fields[at])]
@@ -157,7 +157,7 @@ class Table(abc.ABC):
             if packing is None:
                 continue
             if self.dialect.crs is not None:
-                packing = packing.within(self.system)
+                packing = packing._replace(system=self.system)
             self._packings[at], groups[at] = packing, []
             for place, name in enumerate(packing.names(fields[at].name)):
                 self._parts[len(fields)] = at, place
@@ -170,8 +170,9 @@ class Table(abc.ABC):
         return next(self._read(positions, _SAMPLE_ROWS), [])
 
     def _unpack(self, column: pa.Array, at: int, start: int) -> Array:
+        packing = self._packings[at]
         with self._naming_cell(at, start):
-            return self._packings[at].unpack(column)
+            return packing.split(column, packing.width)
 
     def _piece_rows(self, positions: Sequence[int]) -> int:
         width = sum(self._packings[at].width if at in self._packings else 1 for at in positions)
@@ -249,3 +250,7 @@ def to_arrow(column: ArrayLike, is_missing: Array | None = None) -> pa.Array:
         return pa.FixedSizeListArray.from_arrays(flat, int(np.prod(array.shape[1:])))
     native = np.float32 if array.dtype.char == "e" else array.dtype.newbyteorder("=")
     return pa.array(array.astype(native, copy=False), mask=is_missing)
+
+
+def arrow_type(dtype: np.dtype[np.generic]) -> pa.DataType:
+    return to_arrow(np.empty(0, dtype)).type

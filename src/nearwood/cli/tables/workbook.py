@@ -42,7 +42,7 @@ class Workbook(Delimited):
 
     @property
     def _is_mark_sure(self) -> bool:
-        """A cell that is stored as a number has a point, whatever those of text have."""
+        """Number cells are saved with a point, so --decimal , cannot make it a thousands mark."""
         return self.dialect.decimal == "."
 
     def _unpacked_size(self) -> int:

@@ -1,4 +1,8 @@
-"""Tables of text. `layout` finds the table in a file, and `splitting` parts it into cells."""
+"""Tables of text.
+
+`layout` finds where the table begins, `splitting` parts it into cells, and `decimals` finds their
+decimal marks. `notes`, `padding` and `totals` find what lies below the table.
+"""
 
 from .clouds import Pts, Xyz
 from .delimited import Delimited, Piped

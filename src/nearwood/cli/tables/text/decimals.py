@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ... import cells
-from ...columns import is_angle
+from ...header import is_angle
 
 DOUBT = "?"  # in the place of a mark: the column's points may as well mark thousands
 

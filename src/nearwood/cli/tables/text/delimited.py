@@ -17,17 +17,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ...._base.types import Array
 from ... import cells
 from ...messages import counted, remark
 from ...options import STANDARD_INPUT
 from ..table import RowBlock, Table, UnreadableError, numbered
-from . import decimals, layout, totals
+from . import decimals, layout, padding, totals
 from .splitting import SPACES, Splitter, line_of
 
-_HEAD_LINES, _HEAD_SIZE, _LONGEST_HEAD = 200, 2**17, 2**14  # the first two leave out comments
+_HEAD_LINES, _HEAD_SIZE = 200, 2**17  # in which the table is looked for
+_LONGEST_HEAD = 2**14  # lines, with comments and blank ones
 _SAMPLE_SIZE, _LARGEST_BLOCK = 2**17, 2**23  # bytes
-_WIDEST = 2**16
 _NOT_TEXT = {b"PK\3\4": "a workbook or a zip archive", b"PAR1": "Parquet", b"\x1f\x8b\x08": "gzip"}
 _DELIMITERS = {";": "semicolons", "\t": "tabs", "|": "bars", SPACES: "spaces between cells"}
 
@@ -44,8 +43,10 @@ class Delimited(Table):
         found = layout.find(head, self.dialect)
         if found is None:
             raise UnreadableError("has no rows of data")
-        if found.width > _WIDEST:
-            raise UnreadableError(f"has {found.width:,} columns, and the limit is {_WIDEST:,}")
+        if found.width > cells.MOST_IN_A_ROW:
+            raise UnreadableError(
+                f"has {found.width:,} columns, and the limit is {cells.MOST_IN_A_ROW:,}"
+            )
         self._layout, names = found, self._names(found)
         if "\0" in "".join(found.names or found.first):
             raise UnicodeError
@@ -108,7 +109,7 @@ class Delimited(Table):
         return head
 
     def _tidy(self, block: bytes) -> bytes:
-        """Lines without what is neither a row nor a fault."""
+        """A format's chance to blank out what is no row, such as its comments."""
         return block
 
     def _names(self, found: layout.Layout) -> Sequence[str] | None:
@@ -178,10 +179,10 @@ class Delimited(Table):
 
     def pieces(self, coordinates: Sequence[int], extras: Sequence[int] = ()) -> Iterator[RowBlock]:
         sources, start = self.sources(coordinates), 0
-        respelled = self._respelled(sources)
-        batches = self._read(self.own, self._piece_rows(sources))
+        respelled, rows = self._respelled(sources), self._piece_rows(sources)
+        batches = self._read(self.own, rows)
         if len(sources) < len(self.own):  # or else ",," is how a missing point is written
-            batches = self._without_padding(batches)
+            batches = padding.without(batches, rows, self._tell)
         for batch, is_last in totals.with_ends(batches, sources):
             if is_last and self.dialect.totals is not False:
                 with self._reporting():
@@ -207,26 +208,10 @@ class Delimited(Table):
             found |= {at for at, mark in enumerate(self._marks) if mark == decimals.DOUBT}
         return found
 
-    def _without_padding(self, batches: Iterator[list[pa.Array]]) -> Iterator[list[pa.Array]]:
-        """Without the rows of empty cells that a spreadsheet saves below its table."""
-        held, step = 0, self._piece_rows(self.own)
-        for batch in batches:
-            end = size = len(batch[0])
-            if not any(column[-1].is_valid for column in batch):
-                end = int(_filled_rows(batch).max(initial=-1)) + 1
-            if end:  # so the empty rows that were held back lie within the table
-                for done in range(0, held, step):
-                    yield [pa.nulls(min(step, held - done), pa.string())] * len(batch)
-                yield [column[:end] for column in batch]
-                held = 0
-            held += size - end
-        if held:
-            self._tell(f"left out {counted(held, 'empty row')} below the table")
-
     def _totals(self, batch: list[pa.Array], coordinates: Sequence[int], start: int) -> int | None:
         """The batch's first row of totals, if it ends with any."""
         plain = [at for at in coordinates if at < len(self.own)]
-        if not plain or not (filled := _filled_rows([batch[at] for at in plain])).size:
+        if not plain or not (filled := padding.filled_rows([batch[at] for at in plain])).size:
             return None
         suspects = totals.suspects(batch, filled[-totals.MOST_ROWS :].tolist())
         rows, labels = list(suspects), list(suspects.values())
@@ -291,11 +276,6 @@ class Delimited(Table):
         if type(error) is LookupError:
             return f"cannot be read: {error}"
         return super()._problem(error)
-
-
-def _filled_rows(columns: Sequence[pa.Array]) -> Array:
-    is_filled = [column.is_valid().to_numpy(zero_copy_only=False) for column in columns]
-    return np.flatnonzero(np.any(is_filled, axis=0))
 
 
 class Piped(Delimited):

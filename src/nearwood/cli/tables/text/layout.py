@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ... import cells
-from ...columns import axis_of, key
+from ...header import axis_of, key
 from ...options import Dialect
 from .splitting import SPACES, Syntax
 
@@ -29,7 +29,7 @@ _JUDGED_CELLS = 64  # of a row
 
 @dataclass(frozen=True)
 class Layout:
-    """`names` is the header if one is plain, and `first` is the first row if none is."""
+    """`names` is set if a row is clearly the header. Otherwise `first` has the first row."""
 
     syntax: Syntax
     width: int
@@ -168,7 +168,7 @@ def _read(rows: list[_Row], syntax: Syntax, width: int, dialect: Dialect) -> Lay
 
 
 def _names(row: _Row, syntax: Syntax, width: int, body: list[_Row]) -> tuple[list[str], bool]:
-    """The row as `width` names, if it can be, and whether the rows' own names have none."""
+    """The row as `width` names, or none, and whether a first column of row names is implied."""
     names = [cell.strip() for cell in row.cells]
     if comment := _COMMENT.match(names[0]):
         rest = names[0][comment.end() :]
@@ -193,6 +193,7 @@ def _names(row: _Row, syntax: Syntax, width: int, body: list[_Row]) -> tuple[lis
 
 
 def _merit(rows: list[_Row], layout: Layout) -> tuple[float, ...]:
+    """How much a reading looks like a table, with the weightiest sign first."""
     below = [row for row in rows if row.start >= (layout.end if layout.names else layout.start)]
     fitting = [row for row in below if len(row.cells) == layout.width]
     numbers = sum(len(row.numbers) for row in fitting)

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from ... import cells
-from ...columns import remedy
+from ...header import remedy
 from ..table import UnreadableError
 from . import notes
 
