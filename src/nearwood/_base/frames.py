@@ -126,9 +126,10 @@ def array_of(series: Any, name: str) -> Array:
     nw, dtype = _narwhals(), series.dtype
     if dtype in (nw.Int128, nw.UInt128, nw.Struct) or has_zone(series):
         return objects_of(series, name)
-    if dtype == nw.Categorical and series.null_count():
-        if series.implementation.is_pyarrow():  # its `to_numpy` puts a category in a null's place
-            native = series.to_native()
+    if dtype == nw.Categorical and series.implementation.is_pyarrow():
+        native = series.to_native()
+        # Its `to_numpy` puts a category in a null's place, and drops a time's zone.
+        if series.null_count() or getattr(native.type.value_type, "tz", None):
             return array_of(opened(native.cast(native.type.value_type), name), name)
     elif dtype in (nw.List, nw.Array) and not dtype.inner.is_float():
         rows = series.to_numpy()
@@ -160,3 +161,9 @@ def objects_of(series: Any, name: str) -> Array:
 
 def has_zone(series: Any) -> bool:
     return getattr(series.dtype, "time_zone", None) is not None
+
+
+def ordered_categories(series: Any) -> Any:
+    """The categories of a column that ranks by them, in that order; and else `None`."""
+    is_ordered = _narwhals().is_ordered_categorical(series)
+    return series.cat.get_categories().to_native() if is_ordered else None
