@@ -9,7 +9,7 @@ demo: $(VENV)/.cli
 		--columns bill_length_mm,bill_depth_mm,flipper_length_mm,body_mass_g
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -43,4 +43,4 @@ jobs:
       - run: uv pip install --resolution ${{ matrix.resolution }} --editable ".[all]"
       # The test tools claim no oldest version. This adds them and keeps what is installed.
       - run: uv pip install --editable ".[dev]"
-      - run: pytest -q -n 2 --dist loadfile
+      - run: pytest -q -n 2 --dist loadfile --no-loadscope-reorder

@@ -1,4 +1,4 @@
-"""Sparing imports the garbage collector."""
+"""Holding back the garbage collector where it would go through many objects, to find nothing."""
 
 import contextlib
 import gc
@@ -6,18 +6,22 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def uncollected() -> Iterator[None]:
-    """For a block that makes many objects and keeps them, as importing Numba does.
-
-    The collector would go through all of the process's objects, to find next to no garbage.
-    """
+def paused() -> Iterator[None]:
     was_enabled = gc.isenabled()
-    gc.disable()
     try:
+        if was_enabled:  # or another thread's pause, ending just now, would last for ever
+            gc.disable()
         yield
     finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def uncollected() -> Iterator[None]:
+    """For a block that makes many objects and keeps them, as importing Numba does."""
+    with paused():
+        yield
         if not gc.get_freeze_count():  # the program's own frozen objects must stay so
             gc.freeze()
             gc.unfreeze()  # which makes the new objects old without going through them
-        if was_enabled:
-            gc.enable()

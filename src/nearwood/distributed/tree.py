@@ -55,6 +55,7 @@ class DistributedKDTree:
 
     Examples
     --------
+    >>> import dask.array as da
     >>> points = da.arange(1000, chunks=250).reshape(-1, 1)
     >>> tree = DistributedKDTree(points, partition_size=500)
     >>> tree.query([41.75]).indices.compute()

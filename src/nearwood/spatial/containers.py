@@ -1,14 +1,12 @@
 """The engine's flat results as the lists, sets, dictionaries and matrices that SciPy returns."""
 
-import contextlib
-import gc
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from .._base import memory
+from .._base import garbage, memory
 from .._base.types import Array
 from ..results import Matches, Pairs
 
@@ -33,7 +31,7 @@ def lists(matches: Matches) -> list[list[int]]:
     _require(objects + _SLOT_BYTES * count, count, "lists")
     prepare = _sharing(count, limit)
     found: list[list[int]] = []
-    with _collector_paused():
+    with garbage.paused():  # it would search the lists for cycles, again and again
         for row in range(0, len(matches), _ROWS):
             offsets = matches.offsets[row : row + _ROWS + 1]
             indices = prepare(matches.indices[offsets[0] : offsets[-1]])
@@ -118,16 +116,3 @@ def _sharing(count: int, limit: int) -> Callable[[Array], Array]:
 def _require(size: int, count: int, form: str) -> None:
     advice = "use nearwood.KDTree's iter_radius for them in pieces, or its count_radius"
     memory.require(size, f"{count:,} matches as {form}", advice)
-
-
-@contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Lists of ints hold no cycles, yet looking for some, again and again, outlasts the search."""
-    was_enabled = gc.isenabled()
-    try:
-        if was_enabled:  # or another thread's pause, ending just now, would last for ever
-            gc.disable()
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

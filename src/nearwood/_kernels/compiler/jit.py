@@ -14,11 +14,12 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 from numba.extending import overload
 
+from ..._base import garbage
 from . import interrupts, notice
 from .cache import KernelCache
 from .forms import Form, NotCompiledError
 from .interpreter import estimate_seconds, interpreted
-from .pipeline import Pipeline, without_garbage_collection
+from .pipeline import Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,7 +56,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, as_python)
     dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
     dispatcher._cache = KernelCache(function)
-    for around in (without_garbage_collection, notice.if_slow, interrupts.held_back):
+    for around in (garbage.paused, notice.if_slow, interrupts.held_back):
         dispatcher.compile = around()(dispatcher.compile)
     waiting: dict[Hashable, Form] = {}
 

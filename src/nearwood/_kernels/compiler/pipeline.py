@@ -4,10 +4,7 @@ LLVM optimises each whole kernel once, without unrolling or vectorising. Numba w
 emit every helper on its own and again in each caller, which doubles the time to compile.
 """
 
-import contextlib
 import copy
-import gc
-from collections.abc import Iterator
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -72,15 +69,3 @@ class Pipeline(compiler.CompilerBase):
         ]
         manager.finalize()
         return [manager]
-
-
-@contextlib.contextmanager
-def without_garbage_collection() -> Iterator[None]:
-    """A compilation keeps millions of objects, and Python would go through them again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
