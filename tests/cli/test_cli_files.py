@@ -381,3 +381,15 @@ def test_bytes_and_triples_are_kept(cli):
     np.save("t.npy", np.array([(0, 0, (1, 2, 3)), (3, 4, (4, 5, 6))], fields))
     cli.run("query t.npy -k 1 --keep rgb -o out.parquet")
     assert pq.read_table("out.parquet")["rgb"].to_pylist() == [[4, 5, 6], [1, 2, 3]]
+
+
+def test_uneven_features_lose_nothing(cli):
+    def feature(place, **properties):
+        point = {"type": "Point", "coordinates": place}
+        return {"type": "Feature", "id": "outer", "properties": properties, "geometry": point}
+
+    features = [feature([11, 48], n=1.5)] * 300 + [feature([12, 49, 500], id="inner", n=2**60 + 1)]
+    write("t.geojson", json.dumps({"type": "FeatureCollection", "features": features}))
+    last = cli.rows("thin t.geojson --count 2")[-1]
+    assert (last["feature_id"], last["id"], last["n"]) == ("outer", "inner", str(2**60 + 1))
+    assert last["geometry"] == "POINT Z (12 49 500)"

@@ -150,7 +150,11 @@ def test_points_between_semicolons_may_mark_thousands(cli):
 
 
 @pytest.mark.parametrize(
-    "text", ["x,y\n1.201,3.000\n0.204,3.004\n", "lat,lon\n48.137,11.575\n52.520,13.405\n"]
+    "text",
+    [
+        "x,y\n1.201,3.000\n0.204,3.004\n",
+        *(f"{names}\n48.137,11.575\n52.520,13.405\n" for names in ("lat,lon", "ra,dec")),
+    ],
 )
 def test_a_number_that_is_no_thousand_proves_the_point(cli, text):
     write("clean.csv", text)
@@ -173,6 +177,10 @@ def test_a_column_in_doubt_is_refused_only_as_numbers(cli):
         ("x,y\n1,2\n,\n", 2),
         ("name,x,y\na,1,2\n" + ",,\n" * 300 + "b,3,4\n", 302),
         ("name,x,y\na,1,2\n\nNew York,,\n", 2),
+        ("name,x,y\n\na,1,2\n\nNew York City,,\n", 2),
+        ("name,x,y\na,1,2\n* alf Cen,,\n", 2),
+        ("x,y,name\n1,2,a\n\nNA,NA,Old Town\n", 2),
+        ("x,y,name\n1,2,a\n\n,,Note: closed\n", 2),
         ("name,x,y\na,1,2\nShop: Old Town Hall,,\n", 2),
         ('x,y,name\n1,2,a\n3,4,"b\n\nNote: it is closed"\n', 2),
     ],
@@ -305,6 +313,7 @@ def test_numbers_as_names(cli):
         ("x;y\n1,5;1.25\n", "--decimal ,", "'1.25'"),
         ("x,y,n\n1,2,a\n3,4,b\n4,6,Sum\n5,1,c\n1,1,d\n6,2,Sum\n10,8,Total\n", "", "subtotals"),
         ("x;y\n1,5;1.200\n", "", "'1.200'"),
+        ("Nov;Dec\n1.100;1.200\n", "--columns all", "two ways"),
         ('x,y\n"1,200",3\n950,4\n', "", "'1,200'"),
         ("x,y\n1700000000000000001,0\n1700000000000000100,0\n", "", "cannot hold exactly"),
         ("x,y\n1,2\n3,4,5\n6,7\n", "", "too many cells on line 3"),
@@ -313,6 +322,8 @@ def test_numbers_as_names(cli):
         ("x,y\r\n1,2\r\n3\r\n6,7\r\n", "", "too few cells on line 3"),
         ('x,y,n\n1,2,"a\n3,4,b\n', "", '" that is left open'),
         ("name,x,y\na,1,2\nb,3,4\nNew York", "", "too few cells on line 4"),
+        ("x,y,name\n1,2,a\n3,4,b\nNA,NA\n", "", "too few cells on line 4"),
+        ("x,y,name\n1,2,a\n3,4,b\n\n$5,$6,Old Town\n", "", "'$5'"),
         ("name,x,y\na,1,2\nb,3,4\nc,5", "", "too few cells on line 4"),
         ("x,y\n1,2\n\nSource: a survey\n3,4\n", "", "too few cells on line 4"),
         ("place,x,y\nA,1,2,7\nB,3,4,8\n", "", "3 names for 4 columns"),

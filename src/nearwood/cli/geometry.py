@@ -28,8 +28,8 @@ def dimensions(sample: pa.Array) -> int:
     return 2 + bool(shapely.has_z(_shapes(sample)).any())
 
 
-def points(column: pa.Array, width: int) -> Array:
-    """The coordinates, with NaN for an empty cell or an empty point."""
+def points(column: pa.Array, width: int, in_degrees: bool) -> Array:
+    """The coordinates, with NaN for an empty cell or an empty point. Degrees need no height."""
     import shapely
 
     present = cells.without_missing(column) if cells.is_text(column.type) else column
@@ -42,7 +42,7 @@ def points(column: pa.Array, width: int) -> Array:
             raise cells.BadCellError(row, column[row].as_py(), "is not a point in WKT or WKB")
         problem = "is not a single point; take a point of each shape, such as its centroid"
         raise cells.BadCellError(row, shapes[row].geom_type, problem)
-    if width == 2 and (odd := np.flatnonzero(shapely.has_z(shapes))).size:
+    if width == 2 and not in_degrees and (odd := np.flatnonzero(shapely.has_z(shapes))).size:
         problem = "has a height, where the first rows have none"
         raise cells.BadCellError(int(odd[0]), shapes[odd[0]].wkt, problem)
     found = np.full((len(shapes), width), np.nan)

@@ -68,8 +68,10 @@ class GeoJson(Table):
             if "coordinates" in item:
                 yield {}, item
             else:
-                own = {"id": item["id"]} if "id" in item else {}
-                yield own | (item.get("properties") or {}), item.get("geometry")
+                properties = item.get("properties") or {}
+                name = "feature_id" if "id" in properties else "id"
+                own = {name: item["id"]} if "id" in item else {}
+                yield own | properties, item.get("geometry")
 
     def _batches(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
         features = self._features()
@@ -88,15 +90,18 @@ class GeoJson(Table):
 
 
 def _kind(cell: Any) -> type:
-    return str if type(cell) is int and abs(cell) >= 2**63 else type(cell)
+    """An integer that a float would round counts as int64, and a still larger one as text."""
+    if type(cell) is int and abs(cell) > 2**53:
+        return np.int64 if abs(cell) < 2**63 else str
+    return type(cell)
 
 
 def _type(kinds: set[type]) -> pa.DataType:
     if kinds == {bool}:
         return pa.bool_()
-    if kinds and kinds <= {int, Decimal}:
-        return pa.float64() if Decimal in kinds else pa.int64()
-    return pa.string()
+    if kinds and kinds <= {int, np.int64}:
+        return pa.int64()
+    return pa.float64() if kinds and kinds <= {int, Decimal} else pa.string()
 
 
 def _column(cells: list[Any], kind: pa.DataType) -> pa.Array:

@@ -49,14 +49,13 @@ def examine(field: pa.Field, sample: pa.Array) -> Packing | None:
         is_main = facts.get("primary", True)
         if pa.types.is_struct(kind):
             return Packing(2 + ("z" in kind.names), _from_records, None, system, is_main)
-        return Packing(geometry.dimensions(present), geometry.points, None, system, is_main)
+        return _of_points(present, system, is_main)
     if pa.types.is_struct(kind) and len(kind) and all(cells.is_number(f.type) for f in kind):
         return Packing(len(kind), _from_records, [f".{name}" for name in kind.names])
     if cells.is_text(kind) and len(present):
         if wkt := _WKT.match(first := present[0].as_py()):
             system = systems.parse(f"EPSG:{wkt['srid']}") if int(wkt["srid"] or 0) else None
-            split = functools.partial(_from_wkt, wkt["srid"] or "0")
-            return Packing(geometry.dimensions(present), split, None, system, True)
+            return _of_points(present, system, True, wkt["srid"] or "0")
         if not _LIST.match(first):
             return None
     elif not (cells.is_list(kind) and cells.is_number(kind.value_type)):
@@ -68,12 +67,19 @@ def examine(field: pa.Field, sample: pa.Array) -> Packing | None:
     return Packing(width, _from_lists, [f"[{place}]" for place in range(width)])
 
 
-def _from_wkt(srid: str, column: pa.Array, width: int) -> Array:
-    named = pc.extract_regex(column, r"(?i)^\s*SRID=(?P<srid>\d+);").flatten()[0]
-    if (row := pc.index(pc.not_equal(named, srid), True).as_py()) >= 0:
-        problem = "is in another coordinate system than the first row"
-        raise cells.BadCellError(row, column[row].as_py(), problem)
-    return geometry.points(column, width)
+def _of_points(sample: pa.Array, system: System | None, is_main: bool, srid: str = "") -> Packing:
+    split = functools.partial(_from_points, srid, bool(system and system.is_geographic))
+    return Packing(geometry.dimensions(sample), split, None, system, is_main)
+
+
+def _from_points(srid: str, in_degrees: bool, column: pa.Array, width: int) -> Array:
+    """In WKT, each row may name a system. `srid` is the first row's."""
+    if srid:
+        named = pc.extract_regex(column, r"(?i)^\s*SRID=(?P<srid>\d+);").flatten()[0]
+        if (row := pc.index(pc.not_equal(named, srid), True).as_py()) >= 0:
+            problem = "is in another coordinate system than the first row"
+            raise cells.BadCellError(row, column[row].as_py(), problem)
+    return geometry.points(column, width, in_degrees)
 
 
 def _from_records(column: pa.StructArray, width: int) -> Array:

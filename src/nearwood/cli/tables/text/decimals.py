@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...._base import axes
 from ... import cells
-from ...header import is_angle
 
 DOUBT = "?"  # in the place of a mark: the column's points may as well mark thousands
 
@@ -26,7 +26,9 @@ def marks(
     has_commas = any(pc.match_substring(column, ",").true_count for column in sample)
     if not sample or not (has_commas or delimiter in ";\t|"):
         return ["."] * len(names)
-    found = list(map(_proven, sample, names))
+    angles = [role is not None for role in axes.roles(names)]
+    is_pair = sum(angles) > 1  # "Dec" alone is a month
+    found = [_proven(own, is_pair and angles[at]) for at, own in enumerate(sample)]
     if "." in found:
         return found
     favours_commas = has_semicolons or "," in found
@@ -43,10 +45,10 @@ def marks(
     return found
 
 
-def _proven(column: pa.Array, name: str) -> str | None:
+def _proven(column: pa.Array, is_angle: bool) -> str | None:
     if not cells.is_mostly_numbers(column):
         return None
-    if not is_angle(name):  # which is never in the thousands
+    if not is_angle:  # an angle is never in the thousands
         column = column.filter(pc.invert(pc.match_substring_regex(column, _EITHER)))
     commas, points = _count(column, _WITH_COMMA), _count(column, _WITH_POINT)
     return "," if commas > points else "." if points else None

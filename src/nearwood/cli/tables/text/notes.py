@@ -9,12 +9,12 @@ from ... import cells
 
 MOST_LINES, _MOST_BYTES = 200, 2**16
 _PLAIN_NOTE = re.compile(
-    r"[*†©\x1a]|copyright\b|\(?\d+ (rows?|records?)\b|"
+    r"[©\x1a]|copyright\b|\(?\d+ (rows?|records?)\b|"
     r"(sources?|notes?|quellen?|hinweise?|anmerkung(en)?|fuente|fonte|notas?|bron) ?:",
     re.IGNORECASE,
 )
-_HEADING = re.compile(r"\D+:(\s|$)")
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_LIKELY_NOTE = re.compile(r"[*†]|\D+:(\s|$)")
+_WORD = re.compile(r"[^\W\d_]{2}")
 
 
 def last_lines(block: bytes) -> list[bytes]:
@@ -38,22 +38,25 @@ class Finder(NamedTuple):
     def among(self, last: list[bytes]) -> tuple[str, bytes]:
         """The first note in a file's `last` lines, and all that follows the table's last row."""
         below = list(itertools.takewhile(lambda line: not self.is_row(line), last[::-1]))[::-1]
-        start = 0
+        above = last[: len(last) - len(below)]
+        is_double_spaced, start = len(above) > 1 and not above[-2].strip(), 0
         for at, line in enumerate(below):
             if not "".join(found := self.split(line)).strip():
                 continue
             is_in_cell = b"".join(below[at:]).count(b'"') % 2  # whose closing quote is among them
-            if not is_in_cell and self._begins_notes(found, is_set_apart=at > start):
+            if not is_in_cell and self._begins_notes(found, at > start and not is_double_spaced):
                 return " ".join(found).strip(), b"".join(below[start:])
             start = at + 1
         return "", b""
 
     def _begins_notes(self, found: list[str], is_set_apart: bool) -> bool:
-        text = " ".join(found).strip()
-        is_plain, words = bool(_PLAIN_NOTE.match(text)), len(_WORD.findall(text))
-        is_prose = bool(_HEADING.match(text)) or (words > 1 and 0 in self.numeric)
+        text, first = " ".join(found).strip(), found[0].strip()
+        if first.lower() in cells.MISSING_WORDS:
+            return False
+        is_plain = bool(_PLAIN_NOTE.match(text))
+        words = len(text.split()) if _WORD.search(first) else 0
+        is_likely = bool(_LIKELY_NOTE.match(text)) or (words > 1 and 0 in self.numeric)
         if len(found) != self.width:
-            return is_plain or is_prose or (is_set_apart and words > 1)
+            return is_plain or is_likely or (is_set_apart and words > 1)
         # A spreadsheet fills up a note with empty cells, which makes it look like a row.
-        is_alone = sum(bool(cell.strip()) for cell in found) == 1 or 0 in self.numeric
-        return is_alone and (is_plain or (is_set_apart and (is_prose or words > 2)))
+        return text == first and (is_plain or (is_set_apart and (is_likely or words > 2)))
