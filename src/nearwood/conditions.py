@@ -114,9 +114,9 @@ def listed(where: Any) -> list[KeyCondition]:
 def clauses(
     where: Any, x: Any, shape: tuple[int, ...], next_index: int, stored: Callable[[], Array]
 ) -> tuple[Clause, ...]:
-    """For a batch of this shape, which the caller passed as `x`; or without, for stored points.
+    """For a batch of this shape, which the caller passed as `x`. Without `x`, the points ask.
 
-    `stored()` gives their indices. All the conditions of `Same` become one clause.
+    `stored()` gives the indices of the points. All the conditions of `Same` become one clause.
     """
     checked = [_clause(condition, x, shape, next_index, stored) for condition in listed(where)]
     others = [clause for clause in checked if clause.test != SAME]
@@ -163,16 +163,17 @@ def _clause(
     stored: Callable[[], Array],
 ) -> Clause:
     test = condition._test  # noqa: SLF001
+    is_ordered = test == BEFORE
     check_sides(condition, has_queries=x is not None)
-    ours = keys.of(condition.point_keys, name_of(condition, "point_keys"))
+    ours = keys.of(condition.point_keys, name_of(condition, "point_keys"), is_ordered)
     check_by_index(next_index, ours)
     ours.refuse_missing(stored)
     if x is None:
-        (codes,) = keys.as_integers([ours], is_ordered=test == BEFORE)
+        (codes,) = keys.as_integers([ours], is_ordered)
         return Clause(test, codes, codes if shape == codes.shape else codes[stored()])
-    theirs = keys.of(condition.query_keys, name_of(condition, "query_keys"))
+    theirs = keys.of(condition.query_keys, name_of(condition, "query_keys"), is_ordered)
     labels.check_aligned(x if shape else None, "x", condition.query_keys, theirs.name)
     check_by_query(shape, theirs)
     theirs.refuse_missing()
-    codes, wanted = keys.as_integers([ours, theirs], is_ordered=test == BEFORE)
+    codes, wanted = keys.as_integers([ours, theirs], is_ordered)
     return Clause(test, codes, np.broadcast_to(wanted, shape or 1).flatten())

@@ -135,6 +135,7 @@ def test_bad_conditions_are_named_at_the_call(events):
         DistributedKDTree(lazy[["x", "y"]], partition_size=90),
         da.arange(400.0, chunks=70),
     )
+    falling = pd.Series(pd.Categorical([1, 2] * 200, [2, 1], ordered=True), events.index)
     for where, error, message in [
         (Same(numbers[1:], 1), ValueError, "point_keys has 399 entries for 400 points"),
         (Same([1, 2], 1), ValueError, r"point_keys must have the shape \(400,\)"),
@@ -147,6 +148,7 @@ def test_bad_conditions_are_named_at_the_call(events):
         ),
         (Same(lazy.name, numbers[:2]), TypeError, "are text and Same's query_keys are numbers"),
         (Before(lazy.name, "a"), TypeError, "must be numbers or times"),
+        (Before(dd.from_pandas(falling, 3), 1), TypeError, "pass their codes"),
         (Before(lazy.time, np.datetime64("2020")), TypeError, "are times with a zone and"),
         (Same(events.name[::-1], "a"), ValueError, "same index in different orders"),
         (Same(lazy.shuffle("name").name, "a"), ValueError, "come out of a shuffle"),

@@ -4,6 +4,7 @@ import datetime
 import itertools
 import operator
 import pickle
+import zoneinfo
 from decimal import Decimal
 
 import numpy as np
@@ -197,6 +198,8 @@ def test_what_is_too_near_prunes_and_what_surely_counts_is_taken_whole(work, rng
 LINE = [[0], [1], [2], [3]]
 DAYS = np.array(["2020-01-03", "2020-01-01", "2020-01-02", "2020-01-01"], "M8[D]")
 ZONED = pd.Series(DAYS.astype("M8[s]")).dt.tz_localize("Europe/Berlin")
+NIGHT = datetime.datetime(2020, 10, 25, 2, tzinfo=zoneinfo.ZoneInfo("Europe/Berlin"))  # comes twice
+LAST, NOON = np.datetime64("9999-12-31"), np.datetime64("2020-01-02T12", "ns")
 
 
 def matches(condition):
@@ -222,6 +225,16 @@ def matches(condition):
         (DAYS - DAYS[1], datetime.timedelta(hours=24)),
         (ZONED, datetime.datetime(2020, 1, 1, 23, tzinfo=datetime.UTC)),
         (pl.from_pandas(ZONED), ZONED[2:3].dt.tz_convert("Asia/Tokyo")),
+        (pa.array(ZONED).dictionary_encode(), ZONED[2]),
+        ([NIGHT.replace(hour=4), NIGHT, NIGHT.replace(fold=1), NIGHT], NIGHT.replace(fold=1)),
+        (np.array([LAST, "1500", "2020-01-02T12", "2020"], "M8[s]"), NOON),
+        (np.array([LAST, "1500", "2020-01", "2019"], "M8[M]"), np.datetime64("2020", "ns")),
+        ([LAST, NOON - 1, NOON, datetime.datetime.min], NOON),
+        (np.array([10**6, -(10**6), 1, 0], "m8[D]"), np.timedelta64(86_400 * 10**9, "ns")),
+        (np.array([np.inf, 1, 2, -np.inf], np.longdouble), 2),
+        (pd.Categorical([3, 1, 2, 1], [3, 2, 1]), 2),
+        (pd.Categorical(DAYS.astype("M8[s]"), ordered=True), DAYS[2]),
+        (pd.Series(pd.Categorical([3, 1, 2, 1], ordered=True)), pa.scalar(2)),
     ],
 )
 def test_numbers_and_times_compare_exactly_across_types(keys, key):
@@ -237,6 +250,11 @@ def test_numbers_and_times_compare_exactly_across_types(keys, key):
 def test_text_keys(make):
     assert matches(Same(make(["oak", "ash", "Ash", "ash"]), "ash")) == [1, 3]
     assert matches(Different(make(["oak", "ash", "Ash", "ash"]), make(["elm"]))) == [0, 1, 2, 3]
+
+
+def test_the_widest_floats_are_not_rounded():
+    keys = np.longdouble(2**53) + np.arange(4)
+    assert matches(Same(keys, int(keys[1]))) == np.flatnonzero(keys == keys[1]).tolist()
 
 
 def test_booleans_are_numbers():
@@ -274,7 +292,10 @@ def test_only_a_removed_point_may_lack_a_key(keys):
         (Before(DAYS, 18263), TypeError, "are times and Before's query_keys are numbers"),
         (Before(ZONED, DAYS[0]), TypeError, "are times with a zone and"),
         (Before(list("abcd"), "c"), TypeError, "must be numbers or times, not text"),
-        (Before(DAYS + 10**6, np.datetime64(0, "ns")), ValueError, "no one unit of time"),
+        (Before(DAYS - DAYS, np.timedelta64(1, "M")), ValueError, "no one unit of time"),
+        (Before(pd.Categorical([1, 2, 3, 1], [3, 2, 1], True), 2), TypeError, "pass their codes"),
+        (Before(pl.Series(list("abba"), dtype=pl.Enum(["b", "a"])), 1), TypeError, "their codes"),
+        (Same(iter([1, 2, 3, 4]), 1), TypeError, "point_keys must be a sequence"),
         (Same(pd.DataFrame({"a": [1, 2, 3, 4]}), 1), TypeError, "must be one column"),
         (np.ones(4, bool), TypeError, "a mask of points goes in allowed"),
     ],

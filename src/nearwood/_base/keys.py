@@ -3,7 +3,9 @@
 import datetime
 import itertools
 import numbers
+import operator
 from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +25,10 @@ _BY_TYPE: tuple[tuple[Any, str], ...] = (
     (numbers.Number | np.bool_, _NUMBERS),
 )
 _TIME_DTYPES = {_TIMES: "M8", _ZONED: "M8", _DURATIONS: "m8"}
+_ATTOSECONDS = {
+    **{unit: 1000**power for power, unit in enumerate(["as", "fs", "ps", "ns", "us", "ms", "s"])},
+    **{unit: n * 10**18 for unit, n in {"m": 60, "h": 3600, "D": 86_400, "W": 604_800}.items()},
+}
 
 
 class Keys(NamedTuple):
@@ -46,11 +52,15 @@ class Keys(NamedTuple):
         return self.cells if self.distinct is None else self.distinct[self.cells, ...]
 
 
-def of(data: Any, name: str) -> Keys:
-    """One key, or any array, list or series of them."""
+def of(data: Any, name: str, is_ordered: bool = False) -> Keys:
+    """One key, or any array, list or series of them. `is_ordered` if they are to be ranked."""
+    if hasattr(data, "as_py"):  # one of Arrow's scalars
+        data = data.as_py()
     series = frames.opened(data, name)
     if series is not None and not frames.is_series(series):
         raise TypeError(f"{name} must be one column; for more, give where a list of conditions")
+    if series is not None and is_ordered:
+        _refuse_own_order(series, name)
     if series is not None and frames.has_zone(series):
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return _of_array(utc.to_numpy(), name)._replace(kind=_ZONED)
@@ -58,12 +68,27 @@ def of(data: Any, name: str) -> Keys:
     if type(data) is np.ndarray:
         return _of_array(data, name)
     try:
-        cells = payloads.as_values([data] if is_single else data, 1 if is_single else len(data))
+        items = [data] if is_single else data
+        cells = payloads.as_values(items, operator.length_hint(items))
     except BadRowError as error:
         raise BadRowError(name, error.row, error.problem) from None
     except TypeError as error:
         raise TypeError(str(error).replace("values", name, 1)) from None
     return _of_array(cells.reshape(()) if is_single and cells.size == 1 else cells, name)
+
+
+def _refuse_own_order(series: Any, name: str) -> None:
+    """Keys rank by their values, and ordered categories may rank otherwise."""
+    if (categories := frames.ordered_categories(series)) is not None:
+        found = of(categories, name)
+        if found.kind in (_NUMBERS, *_TIME_DTYPES):
+            (codes,) = as_integers([found], is_ordered=True)
+            if (codes[:-1] < codes[1:]).all():
+                return
+        raise TypeError(
+            f"{name} are ordered categories, but not ascending numbers or times; to rank by that "
+            "order, pass their codes"
+        )
 
 
 def _of_array(cells: Array, name: str) -> Keys:
@@ -85,13 +110,29 @@ def _of_array(cells: Array, name: str) -> Keys:
         raise TypeError(f"{name} mixes {' and '.join(kinds)}, which cannot be compared")
     kind = kinds[0] if kinds else None
     if kind == _ZONED:
-        distinct = objects([key.astimezone(datetime.UTC).replace(tzinfo=None) for key in distinct])
+        # Start again: Python takes the two times of an hour that the clocks repeat for equal.
+        has_key = is_present[codes].tolist()
+        utc = objects(
+            [_in_utc(key) if has else None for key, has in zip(items, has_key, strict=True)]
+        )
+        return _of_array(utc.reshape(cells.shape), name)._replace(kind=_ZONED)
     if kind in _TIME_DTYPES:
         distinct = payloads.as_times(distinct, np.dtype(_TIME_DTYPES[kind]))
-    elif kind == _NUMBERS:  # Python compares its own numbers exactly, and NumPy's after rounding
-        distinct = objects([key.item() if isinstance(key, np.generic) else key for key in distinct])
+    elif kind == _NUMBERS:
+        distinct = objects(list(map(_as_python_number, distinct)))
     codes = codes.reshape(cells.shape)
     return Keys(name, kind, places[codes], distinct, ~is_present[codes])
+
+
+def _in_utc(time: datetime.datetime) -> datetime.datetime:
+    return time.astimezone(datetime.UTC).replace(tzinfo=None)
+
+
+def _as_python_number(key: Any) -> Any:
+    """Python compares its own numbers exactly, and NumPy's after rounding."""
+    if isinstance(key, np.longdouble):
+        return Fraction(*key.as_integer_ratio()) if np.isfinite(key) else float(key)
+    return key.item() if isinstance(key, np.generic) else key
 
 
 def _kind_of(key: Any) -> str:
@@ -135,14 +176,33 @@ def _as_integers(parts: list[Array], sides: list[Keys], is_ordered: bool) -> lis
     dtype = payloads.common_dtype(parts) if parts else np.dtype(object)
     if dtype.kind != "O":
         return [_in_order(part.astype(dtype, copy=False)) for part in parts]
-    if sides and sides[0].kind in _TIME_DTYPES:
+    if sides and (kind := sides[0].kind) in _TIME_DTYPES:
         names = " and ".join(side.name for side in sides)
-        raise ValueError(f"{names}: no one unit of time holds them all; round them to one")
-    items = [part.tolist() for part in parts]
+        items = [_attoseconds(part, np.dtype(_TIME_DTYPES[kind]), names) for part in parts]
+    else:
+        items = [part.tolist() for part in parts]
     distinct = [key for key in dict.fromkeys(itertools.chain(*items)) if key == key]
     numbering = dict(zip(sorted(distinct) if is_ordered else distinct, itertools.count()))
     zeros = itertools.repeat(0)
     return [np.fromiter(map(numbering.get, own, zeros), np.int64, len(own)) for own in items]
+
+
+def _attoseconds(times: Array, like: np.dtype[Any], names: str) -> list[int]:
+    """As Python's integers, for times that no one unit holds, such as year 9999 and nanoseconds."""
+    if times.dtype.kind == "O":
+        each = (payloads.as_times(one, like) for one in times[:, None])
+        return [_exactly(one, names)[0] for one in each]
+    return _exactly(times, names)
+
+
+def _exactly(times: Array, names: str) -> list[int]:
+    if times.dtype.kind == "M" and np.datetime_data(times.dtype)[0] in ("Y", "M"):
+        times = times.astype("M8[D]")
+    unit, count = ("", 0) if times.dtype.kind == "O" else np.datetime_data(times.dtype)
+    if unit not in _ATTOSECONDS:  # such as a duration in months
+        raise ValueError(f"{names}: no one unit of time holds them all; round them to one")
+    size = count * _ATTOSECONDS[unit]
+    return [size * ticks for ticks in times.astype(np.int64).tolist()]
 
 
 def _in_order(cells: Array) -> Array:
@@ -160,3 +220,9 @@ def joint(columns: Sequence[Array]) -> Array:
         first, second = (np.unique(part, return_inverse=True)[1] for part in (combined, column))
         combined = first * len(column) + second
     return combined
+
+
+def common(ordered: Array, count: int) -> Array:
+    """The distinct entries of a sorted array that come more than `count` times."""
+    later = ordered[count:]
+    return np.unique(later[later == ordered[: len(later)]])

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base.keys import common
 from .._base.types import MAX_COORDINATE, Array
 from .._index import static
 from .._index.segment import Segment
@@ -82,7 +83,7 @@ def _edges(keys: Array, share: float) -> Array:
     layers = math.ceil(1 / max(share, BLOCK / len(keys))) if share < _LARGE_SHARE else 1
     ordered = np.sort(_sample(keys, 4 * max(layers, _SAMPLE)))
     gap, step = int(_COMMON_SHARE * len(ordered)), -(-len(ordered) // layers)
-    return np.union1d(ordered[gap:][ordered[gap:] == ordered[:-gap]], ordered[step::step])
+    return np.union1d(common(ordered, gap), ordered[step::step])
 
 
 def _among_groups(search: Search, same: Clause) -> Search:

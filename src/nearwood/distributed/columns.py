@@ -67,11 +67,13 @@ def of_mask(data: Any, rows: Rows) -> Column:
     return held(inputs.allowed(data, math.prod(rows.shape)).copy(), rows)
 
 
-def of_keys(data: Any, name: str, rows: Rows, check_shape: Callable[[keys.Keys], None]) -> Column:
+def of_keys(
+    data: Any, name: str, rows: Rows, check_shape: Callable[[keys.Keys], None], is_ordered: bool
+) -> Column:
     if _is_lazy(data):
-        return _surveyed(data, name, rows, call(_look_at_keys, name))
+        return _surveyed(data, name, rows, call(_look_at_keys, name, is_ordered))
     indexes.refuse_reordered(rows.index_digest, indexes.digest(data), f"{name} and the {rows.noun}")
-    check_shape(found := keys.of(_computed(data), name))
+    check_shape(found := keys.of(_computed(data), name, is_ordered))
     found.refuse_missing()
     entries = found.plain()
     return held(entries.flatten() if entries.ndim else entries.copy(), rows, found.kind)
@@ -133,8 +135,8 @@ def _look_at_mask(block: Any) -> tuple[Array, None]:
     return inputs.allowed(block, len(block)), None
 
 
-def _look_at_keys(name: str, block: Any) -> tuple[Array, str | None]:
-    found = keys.of(block, name)
+def _look_at_keys(name: str, is_ordered: bool, block: Any) -> tuple[Array, str | None]:
+    found = keys.of(block, name, is_ordered)
     found.refuse_missing()
     return found.plain(), found.kind
 

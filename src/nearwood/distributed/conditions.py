@@ -90,15 +90,16 @@ def checked(given: Conditions, forest: Forest, queries: Rows, are_stored: bool) 
 def _clause(condition: KeyCondition, points: Rows, queries: Rows | None) -> tuple[Any, ...]:
     conditions.check_sides(condition, has_queries=queries is not None)
     name, theirs_name = name_of(condition, "point_keys"), name_of(condition, "query_keys")
+    is_ordered = isinstance(condition, Before)
     refuse_shuffled(condition.point_keys, name)
     check = call(conditions.check_by_index, math.prod(points.shape))
-    ours = theirs = columns.of_keys(condition.point_keys, name, points, check)
+    ours = theirs = columns.of_keys(condition.point_keys, name, points, check, is_ordered)
     kinds = [(name, kind) for kind in sorted(filter(None, ours.kinds))]
     if queries:
         check = call(conditions.check_by_query, queries.shape)
-        theirs = columns.of_keys(condition.query_keys, theirs_name, queries, check)
+        theirs = columns.of_keys(condition.query_keys, theirs_name, queries, check, is_ordered)
         kinds += [(theirs_name, kind) for kind in sorted(filter(None, theirs.kinds))]
-    keys.check_comparable(kinds, is_ordered=isinstance(condition, Before))
+    keys.check_comparable(kinds, is_ordered)
     return type(condition), ours, theirs
 
 

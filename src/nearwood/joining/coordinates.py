@@ -45,16 +45,8 @@ def of_both(
         metric = next(iter(said), "euclidean")
     name = metrics.resolve(metric, None, widths[0], None).name
     if name in axes.ORDER:
-        for side in sides:
-            if side.crs and not side.crs.is_geographic:
-                raise ValueError(
-                    f"the shapes are in {side.crs.name}, and {name} points are degrees; "
-                    "convert them with .to_crs(4326)"
-                )
-        # A side whose names say nothing is in the order of the other.
-        first, second = (names.is_backwards(side.names, name) for side in sides)
-        turns = [second if first is None else first, first if second is None else second]
-    else:
+        turns = _turns_for_angles(sides, name)
+    else:  # any order will do, if both have the same
         orders = {names.is_backwards(side.names, kind) for kind in said if kind for side in sides}
         turns = [False, len(said) == 1 and orders == {False, True}]
     ours, theirs = (
@@ -62,6 +54,18 @@ def of_both(
         for side, is_turned in zip(sides, turns, strict=True)
     )
     return ours, theirs, metric
+
+
+def _turns_for_angles(sides: list[Side], metric: str) -> list[bool | None]:
+    """Whether each side's axes must be swapped. One whose names say nothing follows the other."""
+    for side in sides:
+        if side.crs and not side.crs.is_geographic:
+            raise ValueError(
+                f"the shapes are in {side.crs.name}, and {metric} points are degrees; "
+                "convert them with .to_crs(4326)"
+            )
+    first, second = (names.is_backwards(side.names, metric) for side in sides)
+    return [second if first is None else first, first if second is None else second]
 
 
 def _check_systems(left: Side, right: Side) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from .._base import inputs, keys, memory
+from .._base import frames, inputs, keys, memory
 from .._base.row_errors import renumbered
 from .._base.types import Array
 from ..conditions import Before, Different, KeyCondition, Same
@@ -90,15 +90,14 @@ def join(
     keeps_all = inputs.choice(how, "how", ("left", "inner")) == "left"
     terms = _terms(k, max_distance, one_to_one)
     ours, theirs = kinds.opened(left, "left"), kinds.opened(right, "right")
-    x, points, metric = coordinates.of_both(
-        ours, _listed(on), theirs, _listed(on if right_on is None else right_on), metric
-    )
+    on = _listed(on, "on")
+    right_on = on if right_on is None else _listed(right_on, "right_on")
+    x, points, metric = coordinates.of_both(ours, on, theirs, right_on, metric)
     is_asked, is_stored = ~rows.has_gap(x), ~rows.has_gap(points)
     keyed = []
     for test, chosen in ((Same, same), (Different, different), (Before, before)):
-        for name in _listed(chosen):
-            sides = [keys.of(own.column(name), f"{own.side}[{name!r}]") for own in (theirs, ours)]
-            _refuse_lists(sides)
+        for name in _listed(chosen, test.__name__.lower()):
+            sides = [_keys(frame, name, is_ordered=test is Before) for frame in (theirs, ours)]
             is_stored &= ~sides[0].is_missing
             is_asked &= ~sides[1].is_missing
             stored, asked = keys.as_integers(sides, is_ordered=test is Before)
@@ -127,18 +126,33 @@ def _terms(k: Any, max_distance: Any, one_to_one: Any) -> Terms:
     return Terms(k, limit.item(), bool(one_to_one))
 
 
-def _listed(chosen: Any) -> list[Any]:
+def _listed(chosen: Any, argument: str) -> list[Any]:
+    """The names of columns that an argument gives."""
     if chosen is None:
         return []
     if isinstance(chosen, set | frozenset):
         raise TypeError(f"columns must be named in a list, and a set has no order: {chosen}")
-    return list(chosen) if np.iterable(chosen) and not isinstance(chosen, str) else [chosen]
+    if isinstance(chosen, Mapping):
+        remedy = "name right's in right_on" if argument == "on" else "rename one frame's columns"
+        raise TypeError(f"{argument} takes names of columns, not a mapping; {remedy}")
+    is_several = np.iterable(chosen) and not isinstance(chosen, str)
+    is_data = frames.index_of(chosen) is not None or frames.columns_of(chosen) is not None
+    listed = list(chosen) if is_several and not is_data else [chosen]
+    for name in listed:
+        try:
+            hash(name)
+        except TypeError:
+            raise TypeError(
+                f"{argument} takes names of columns, not {type(name).__name__}"
+            ) from None
+    return listed
 
 
-def _refuse_lists(sides: list[keys.Keys]) -> None:
-    for side in sides:
-        if side.cells.ndim != 1:
-            raise TypeError(f"{side.name} must be numbers, text or times, not lists")
+def _keys(frame: kinds.Frame, name: Any, is_ordered: bool) -> keys.Keys:
+    found = keys.of(frame.column(name), f"{frame.side}[{name!r}]", is_ordered)
+    if found.cells.ndim != 1:
+        raise TypeError(f"{found.name} must be numbers, text or times, not lists")
+    return found
 
 
 def _titles(ours: list[Any], theirs: list[Any]) -> list[Any]:

@@ -57,9 +57,10 @@ def _takes_all(tree: KDTree, x: Array, k: int, limit: float, where: Sequence[Key
     """Whether a large `k` limits no query, so that most of its slots would stay empty."""
     if k <= _FEW_NEIGHBORS:
         return False
-    if k >= len(tree) or (limit == math.inf and not where):
-        return k >= len(tree)
-    return k >= tree.count_radius(x, limit, where=where or None).max()
+    if k >= len(tree):
+        return True
+    is_narrowed = limit < math.inf or bool(where)
+    return is_narrowed and k >= tree.count_radius(x, limit, where=where or None).max()
 
 
 def flattened(found: Neighbors) -> Matches:
