@@ -46,9 +46,12 @@ _LAYOUTS: dict[str, Layout] = {
 # From a cloud like that of the points, to the queries:
 _CONTESTS: dict[str, Callable[[Array], Array]] = {
     "alike": lambda x: x,
-    "shifted": lambda x: x + 0.5,
+    "shifted 0.5": lambda x: x + 0.5,
+    "shifted 1": lambda x: x + 1,
     "identical queries": lambda x: 0 * x,
     "a tight cluster": lambda x: x / 1000,
+    "a loose cluster": lambda x: x / 10,
+    "half in a cluster": lambda x: np.vstack([x[::2], x[1::2] / 1000]),
 }
 
 

@@ -1,6 +1,7 @@
 """`KDTree.match` against its definition, and what it costs where queries clash."""
 
 import functools
+import math
 import operator
 
 import numpy as np
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 import nearwood
 from nearwood import MISSING, Before, Different, KDTree, Same
 from nearwood._kernels import chains
-from nearwood._search import matching
+from nearwood._search import choices, matching
 
 TESTS = {Same: operator.eq, Different: operator.ne, Before: operator.lt}
 
@@ -61,6 +62,29 @@ def test_matches_equal_the_definition(metric, seed):
     check(metric, seed, 400)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "periodic", "geographic"])
+@given(seed=st.integers(0, 2**32), rivals=st.integers(0, 3), credit=st.sampled_from([4, 20, 10**4]))
+def test_the_lineup_gives_the_same_whenever_its_credit_ends(metric, seed, rivals, credit):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matching, "_MANY_RIVALS", rivals)
+        patch.setattr(matching, "_WORK_OF_A_RIM", credit)
+        patch.setattr(matching, "_MOST_ADVANCE", credit)
+        check(metric, seed, 400)
+
+
+@pytest.mark.parametrize("spread", [1e-3, 0.1, 0.3])
+def test_a_tight_cluster_among_other_queries(spread, rng):
+    points, x = rng.normal(size=(3000, 6)), rng.normal(size=(700, 6))
+    x[100:] *= spread
+    expected = greedy(oracle.norms(x, points), np.arange(3000))
+    oracle.assert_same(KDTree(points).match(x), expected)
+
+
+def test_many_identical_queries_with_a_function():
+    tree = KDTree(np.arange(150.0)[:, None], metric=math.dist)
+    assert tree.match(np.zeros((140, 1))).indices.tolist() == list(range(140))
+
+
 @pytest.mark.parametrize("options", [{"split": "cycle"}, {"leaf_size": 3}, {"leaf_size": 100}])
 def test_any_layout(options):
     for seed in range(15):
@@ -73,7 +97,7 @@ def test_any_layout(options):
 def test_a_small_job_gets_the_same_without_compiling(metric, seed):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matching, "_settle", matching._settle_in_python)
-        patch.setattr(matching, "route", lambda _: matching.fullscan)
+        patch.setattr(choices, "route", lambda _: matching.fullscan)
         patch.setattr(KDTree, "query", lambda tree, x, k: oracle.nearest(oracle.scan(tree, x), k))
         check(metric, seed, 70)
 
@@ -91,8 +115,7 @@ def test_a_function_that_is_not_symmetric(wrap, rng):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_crowds_of_identical_queries_that_compete(seed, monkeypatch):
-    monkeypatch.setattr(matching, "_LONGEST_SHORTLIST", 50)
+def test_crowds_of_identical_queries_that_compete(seed):
     rng = np.random.default_rng(seed)
     points, places = rng.integers(40, size=(900, 3)) / 1, rng.integers(15, 25, (3, 3)) / 1
     x = rng.permutation(np.vstack([places[rng.integers(3, size=1000)], points[:50]]))
@@ -105,7 +128,7 @@ def test_crowds_of_identical_queries_that_compete(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_many_dimensions(seed, monkeypatch):
-    monkeypatch.setattr(matching, "_RUNNERS_UP", 2)  # so that lists run out
+    monkeypatch.setattr(choices, "_RUNNERS_UP", 2)  # so that lists run out
     rng = np.random.default_rng(seed)
     points, x = rng.integers(3, size=(400, 9)) / 1, rng.integers(2, size=(450, 9)) / 1
     x[::5], ours, theirs = x[0], rng.integers(9, size=400), rng.integers(8, 10, size=450)
@@ -140,9 +163,9 @@ def all_work(work, monkeypatch):
 
     @functools.wraps(follow)
     def record(*arguments):
-        reason, measured = follow(*arguments)
+        is_done, measured = follow(*arguments)
         work.append(measured)
-        return reason, measured
+        return is_done, measured
 
     monkeypatch.setattr(chains, "follow", record)
     return work
@@ -194,3 +217,11 @@ def test_work_grows_with_the_size(name, rng, all_work):
 def test_a_search_from_afar_measures_only_the_front_of_what_is_left(name, rng, all_work):
     small, large = (work_per_query(name, n, rng, all_work) for n in (4000, 64_000))
     assert large < 4.5 * small < 450  # as the root of the size
+
+
+@pytest.mark.parametrize("others", [0, 0.5])
+def test_a_tight_cluster_does_not_measure_the_rim_of_its_hole(others, rng, all_work):
+    points, x = rng.normal(size=(50_000, 5)), rng.normal(size=(5000, 5))
+    x[int(others * 5000) :] /= 1000
+    KDTree(points).match(x, workers=1)
+    assert sum(all_work) < 100 * len(x)  # the rim has several hundred blocks

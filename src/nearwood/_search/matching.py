@@ -6,33 +6,32 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base import keys
 from .._base.arrays import read_only
-from .._base.row_errors import renumbered
 from .._base.types import MISSING, Array
 from .._index import static
 from .._index.segment import IDENTITY, Segment
 from .._index.snapshot import Snapshot
 from .._kernels import chains
-from .._kernels.chains import NO_CROWD, Chains, Crowds, Question
+from .._kernels.chains import Chains, Question, Shortlists, Starts
 from .._kernels.dwindling import Dwindling, fit_all
 from .._kernels.layout import BLOCK
+from .._kernels.lineup import Lineup
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.keyed import SAME, Keyed
 from .._kernels.search.packet import Batch
 from ..conditions import Clause
 from ..metrics import Function, Metric
-from ..results import Neighbors, no_neighbors, offsets_of
-from . import by_key, fullscan, pysearch, scanning, workspace
+from ..results import Neighbors, no_neighbors
+from . import by_key, choices, fullscan, pysearch, workspace
 from .eligibility import UNRESTRICTED
-from .executor import IN_ORDER, embedded, walk
+from .executor import IN_ORDER, embedded
 from .filters import EVERYONE, Filter
 from .knn import Request
-from .routes import route
 from .thrift import compiled_or_scanned
 
-_SMALLEST_CROWD, _LONGEST_SHORTLIST = 64, 1024
-_RUNNERS_UP = 8
+_MANY_RIVALS = 64  # for one first choice
+_WORK_OF_A_RIM = 4  # for a query that has rivals, times the root of their number
+_MOST_ADVANCE = 6  # of credit, for each point; rivals may also mean that the points coincide
 _SECONDS_PER_QUERY = 1e-4  # uncompiled, and beside its scans
 _WORK_OF_A_FUNCTION = 32  # a nominal figure, for one search
 
@@ -45,102 +44,29 @@ class _Contest(NamedTuple):
     x: Array  # embedded
     request: Request
     first_choices: Neighbors
-    crowds: Crowds
+    speakers: Array
+    shortlists: Shortlists
 
 
 def match(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     """For `(m, d)` queries. The result is `(m,)`."""
     space = embedded(snapshot, x)
-    crowds = _crowds(space, request)
-    found = _first_choices(snapshot, x, request, crowds)
+    speakers = choices.speakers_of(space, request)
+    found = choices.firsts(snapshot, x, request, speakers)
     rows = np.flatnonzero(found.found)
     if np.diff(np.sort(found.indices[rows])).all():
         return found
     segment = snapshot.whole(request.workers)
     firsts = Neighbors(found.distances[rows], segment.find(found.indices[rows])[1])
     contenders, request = space[rows].astype(np.float64, copy=False), request.of_rows(rows)
-    lists = _shortlists(crowds[rows])
-    if segment.static.axis_count >= scanning.FEWEST_AXES and snapshot.plan.metric.compiled:
-        lists = _with_runners_up(lists, firsts, snapshot, segment, x[rows], request)
-    contest = _Contest(snapshot.plan, segment, contenders, request, firsts, lists)
+    speakers = (found.found.cumsum() - 1)[speakers[rows]]
+    lists = choices.shortlists(snapshot, segment, x[rows], request, firsts, speakers)
+    contest = _Contest(snapshot.plan, segment, contenders, request, firsts, speakers, lists)
     distances, ids = (_settle if snapshot.plan.metric.compiled else _settle_in_python)(contest)
     is_matched = ids != MISSING
     ids[is_matched] = segment.indices_of(ids[is_matched])
     found.distances[rows], found.indices[rows] = distances, ids
     return found
-
-
-def _crowds(x: Array, request: Request) -> Array:
-    """For each query, its group of many identical ones, numbered from 0; or else `NO_CROWD`."""
-    crowds, rows = np.full(len(x), NO_CROWD), np.arange(len(x))
-    columns = [*x.T, np.broadcast_to(request.radii, len(x))]
-    columns += [clause.query_keys for clause in request.only.clauses]
-    for column in columns:  # most batches are cleared by the first
-        rows = rows[_is_common(column[rows])]
-        if not len(rows):
-            return crowds
-    groups = keys.joint([column[rows] for column in columns])
-    is_crowd = _is_common(groups)
-    crowds[rows[is_crowd]] = np.unique(groups[is_crowd], return_inverse=True)[1]
-    return crowds
-
-
-def _is_common(column: Array) -> Array:
-    ordered, gap = np.sort(column), _SMALLEST_CROWD - 1
-    common = ordered[gap:][ordered[gap:] == ordered[:-gap]]
-    return np.isin(column, np.unique(common))
-
-
-def _first_choices(snapshot: Snapshot, x: Array, request: Request, crowds: Array) -> Neighbors:
-    """Each query's nearest point. One query asks for each crowd."""
-    speakers, members = np.arange(len(x)), np.flatnonzero(crowds != NO_CROWD)
-    if not len(members):
-        return Neighbors(*(part[:, 0] for part in route(snapshot).nearest(snapshot, x, request)))
-    speakers[members] = members[np.unique(crowds[members], return_index=True)[1]][crowds[members]]
-    is_asked = speakers == np.arange(len(x))
-    rows = np.flatnonzero(is_asked)
-    with renumbered(rows.item, only="x"):
-        found = route(snapshot).nearest(snapshot, x[rows], request.of_rows(rows))
-    return Neighbors(*(part[is_asked.cumsum()[speakers] - 1, 0] for part in found))
-
-
-def _shortlists(of_query: Array) -> Crowds:
-    """Empty ones, which are filled when a crowd asks."""
-    sizes = np.bincount(of_query[of_query != NO_CROWD])
-    offsets = offsets_of(np.minimum(sizes, _LONGEST_SHORTLIST))
-    lists = (part.ravel() for part in no_neighbors(offsets[-1], 1))
-    return Crowds(of_query, offsets[1:].copy(), offsets[1:], np.zeros_like(sizes), *lists)
-
-
-def _with_runners_up(
-    crowds: Crowds,
-    firsts: Neighbors,
-    snapshot: Snapshot,
-    segment: Segment,
-    x: Array,
-    request: Request,
-) -> Crowds:
-    """Make each query that loses its first choice a crowd of one, with its shortlist filled.
-
-    In many dimensions one batch, which may scan, is far quicker than a walk for each of them.
-    """
-    order = _ascending(firsts.distances)
-    is_loser = crowds.of_query == NO_CROWD
-    is_loser[order[np.unique(firsts.indices[order], return_index=True)[1]]] = False
-    rows = np.flatnonzero(is_loser)
-    more = request.of_rows(rows)._replace(k=_RUNNERS_UP)
-    distances, points = (part.ravel() for part in route(snapshot).nearest(snapshot, x[rows], more))
-    points[points != MISSING] = segment.find(points[points != MISSING])[1]
-    crowds.of_query[rows] = len(crowds.ends) + np.arange(len(rows))
-    starts = len(crowds.points) + _RUNNERS_UP * np.arange(len(rows))
-    added = starts, starts + _RUNNERS_UP, np.zeros_like(starts), distances, points
-    return Crowds(crowds.of_query, *map(np.append, crowds[1:], added))
-
-
-def _ascending(distances: Array) -> Array:
-    """A stable order. Without ties any order is, and NumPy finds that several times sooner."""
-    order = distances.argsort()
-    return order if np.diff(distances[order]).all() else distances.argsort(kind="stable")
 
 
 def _sides(contest: _Contest) -> tuple[tuple[Segment, Filter], tuple[Segment, Filter], Any]:
@@ -187,12 +113,32 @@ def _positions(tree: static.StaticTree) -> Array:
     return tree.positions(np.arange(tree.count, dtype=np.int32))
 
 
-def _chains(contest: _Contest) -> Chains:
-    (distances, choices), count = contest.first_choices, len(contest.x)
-    order, radii = _ascending(distances), np.broadcast_to(contest.request.radii, count)
-    by_query = radii.copy(), distances.copy(), choices.copy()
-    links, progress = np.empty(2 * count + 1, np.int64), np.zeros(2, np.int64)
-    return Chains(order, distances[order], *by_query, contest.crowds, links, progress)
+def _rivals(contest: _Contest) -> Array:
+    """For each query, how many have its first choice, if many do. Identical ones count once."""
+    wanted, speakers = contest.first_choices.indices, contest.speakers
+    rivals = np.bincount(wanted[speakers == np.arange(len(speakers))])[wanted]
+    return np.where(rivals > _MANY_RIVALS, rivals, 0)
+
+
+def _chains(contest: _Contest, rivals: Array) -> Chains:
+    """The more `rivals`, the more credit the lineup starts with."""
+    (distances, wanted), count, size = contest.first_choices, len(contest.x), contest.segment.size
+    credit = min(int(_WORK_OF_A_RIM * np.sqrt(rivals).sum()), _MOST_ADVANCE * size)
+    order = choices.ascending(distances)
+    early = order[rivals[order] == 0] if credit > size else order[:0]
+    firsts = np.append(np.full(len(early), np.nan), distances[order])
+    return Chains(
+        Starts(np.append(early, order), firsts, len(early), rivals > 0),
+        radii=np.broadcast_to(contest.request.radii, count).copy(),
+        distances=distances.copy(),
+        choices=wanted.copy(),
+        speakers=contest.speakers,
+        shortlists=contest.shortlists,
+        links=np.empty(2 * count + 1, np.int64),
+        gaps=np.full(2 * count + 1, np.inf),
+        lineup=Lineup.with_room_for(size),
+        progress=np.array([credit, 0, 0, 0, 0], np.int64),
+    )
 
 
 def _question(side: Dwindling) -> Question:
@@ -200,28 +146,18 @@ def _question(side: Dwindling) -> Question:
 
 
 def _settle_by_walking(contest: _Contest) -> Neighbors:
-    (ours, theirs, metric), state = _sides(contest), _chains(contest)
+    (ours, theirs, metric), state = _sides(contest), _chains(contest, _rivals(contest))
     points, queries = _dwindling(*ours), _dwindling(*theirs)
     if len(ours[1].allowed) or ours[1].clauses:
         fit_all(points)
         fit_all(queries)
-    question, crowds = _question(points), state.crowds
+    question = _question(points)
     borrowed = room, scratch = workspace.borrow(question.x.shape[1])
     batch = Batch(read_only(question.x), IN_ORDER, question.radius)
     collector = room.nearest(Neighbors(question.distance, question.point), 1, 1.0, 1)
     walker = chains.Walker(question, metric, collector, batch, scratch)
-
-    def shortlist(crowd: int) -> None:
-        run = slice(crowds.ends[crowd - 1] if crowd else 0, crowds.ends[crowd])
-        out = Neighbors(crowds.distances[None, run], crowds.points[None, run])
-        k = min(out.indices.size, points.tree.size)
-        search: tuple[Any, Any, Any] = points.tree, metric, points.condition
-        walk(*search, lambda own, _: own.nearest(out, k, 1.0, 1), batch, 0, 1)
-        crowds.cursors[crowd], crowds.work[crowd] = run.start, 0
-
-    while (reason := chains.follow(walker, points, queries, state)[0]) != chains.DONE:
-        if reason != chains.PAUSED:
-            shortlist(reason)
+    while not chains.follow(walker, points, queries, state)[0]:
+        pass
     workspace.give_back(borrowed)
     return Neighbors(state.distances, state.choices)
 
@@ -243,7 +179,8 @@ class _Uncompiled(NamedTuple):
 
 def _settle_in_python(contest: _Contest) -> Neighbors:
     """For a metric that is a function, and for a job that is too small to compile for."""
-    (ours, theirs, metric), state, plan = _sides(contest), _chains(contest), contest.plan
+    (ours, theirs, metric), plan = _sides(contest), contest.plan
+    state = _chains(contest, np.zeros(len(contest.x)))  # no credit, so no lineup
     points, queries = _dwindling(*ours), _dwindling(*theirs)
     x, radius, *_ = question = _question(points)
 
@@ -260,7 +197,7 @@ def _settle_in_python(contest: _Contest) -> Neighbors:
         )
 
     searcher = _Uncompiled(question, search, 0 if metric else _WORK_OF_A_FUNCTION)
-    while inspect.unwrap(chains.follow)(searcher, points, queries, state)[0] != chains.DONE:
+    while not inspect.unwrap(chains.follow)(searcher, points, queries, state)[0]:
         pass
     return Neighbors(state.distances, state.choices)
 
