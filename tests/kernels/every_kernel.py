@@ -48,7 +48,7 @@ def ask(view, x):
 for count in (0, 5000):
     ask(KDTree(rng.random((count, 3))).for_numba(), x[0])
 KDTree(x, metric=math.dist).clusters(0.2)
-KDTree(x).match(np.vstack([x / 9, 0 * x]), where=nearwood.Different(np.arange(70) % 3, 1))
+KDTree(x).match(np.vstack([x / 999, 0 * x, x]), where=nearwood.Different(np.arange(70) % 3, 1))
 for count in (33, 300, 4097):
     nearwood.neighbor_list(
         rng.random((count, 3)), 2 / count ** (1 / 3), np.eye(3), full=True, vectors=True
