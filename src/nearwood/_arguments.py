@@ -50,6 +50,8 @@ def queries(plan: Plan, x: Any, name: str = "x") -> tuple[Array, tuple[int, ...]
     array = batch(plan, x, name)
     if array.ndim == 1:
         return array[None], ()
+    if array.ndim == 2:
+        return array, (len(array),)
     return array.reshape(-1, plan.dimensions), array.shape[:-1]
 
 
