@@ -196,3 +196,28 @@ def test_places_keep_the_bits_that_saved_trees_hold(rng):
     ring = np.sin((90 - np.abs(latitude)) * to_radians)
     across = ring * np.cos(longitude * to_radians), ring * np.sin(longitude * to_radians)
     np.testing.assert_array_equal(embedded.T, [*across, np.sin(latitude * to_radians)])
+
+
+def test_a_float32_radius_does_not_round_other_spheres(rng):
+    points = rng.uniform(-80, 80, (50, 2))
+    for sphere in (metrics.Geographic(np.float32(3389.5), np.float32(360)), metrics.Geographic()):
+        assert type(sphere.compiled.parameter) is float
+        distance, index = KDTree(points, metric=sphere).nearest((1, 2))
+        assert distance == sphere((1, 2), points[index])
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "words"),
+    [
+        (metrics.Geographic, (-1,), "radius must be positive"),
+        (metrics.Geographic, (0,), "radius must be positive"),
+        (metrics.Geographic, (math.nan,), "radius must be positive"),
+        (metrics.Geographic, (1, math.inf), "full_turn must be finite"),
+        (metrics.Periodic, (2, (1, -1)), "period must be positive"),
+        (metrics.Periodic, (2, (1, math.nan)), "period must be positive"),
+        (metrics.Periodic, (2, [[1, 1]]), "period must be one number or 2"),
+    ],
+)
+def test_a_space_must_have_a_size(kind, arguments, words):
+    with pytest.raises(ValueError, match=words):
+        kind(*arguments)

@@ -363,7 +363,7 @@ def write_parts(path, parts):
             {"period": 1},
         ),
         ("description", "metric", {"name": "minkowski", "p": 0}, "at least 1", {}),
-        ("description", "metric", {"name": "geographic", "radius": -1}, "sphere", {}),
+        ("description", "metric", {"name": "geographic", "radius": -1}, "be positive", {}),
         ("description", "metric", {"name": "geographic"}, "coords has the wrong shape", {}),
         ("description", "metric", {"name": "function"}, "damaged", {}),
         ("description", "count", 199, "one value for each", {}),

@@ -125,6 +125,17 @@ def not_negative(number: Any, name: str) -> float:
     return factor
 
 
+def scale(number: Any, name: str) -> float:
+    """A positive number whose square neither overflows nor vanishes."""
+    if isinstance(number, numbers.Real) and not float(number) > 0:
+        raise ValueError(f"{name} must be positive, not {number}")
+    size = not_negative(number, name)
+    if not 1 / MAX_COORDINATE <= size <= MAX_COORDINATE:
+        limits = f"{1 / MAX_COORDINATE:g} to {MAX_COORDINATE:g}"
+        raise ValueError(f"{name} must be from {limits}, not {size}; rescale the data")
+    return size
+
+
 def choice(word: Any, name: str, choices: tuple[str, ...]) -> str:
     if not isinstance(word, str) or word not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {word!r:.60}")

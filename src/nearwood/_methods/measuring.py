@@ -3,7 +3,6 @@
 from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
 
 import math
-import numbers
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from .. import _arguments as arguments
 from .._base import inputs
-from .._base.types import MAX_COORDINATE, Array
+from .._base.types import Array
 from .._index.snapshot import Snapshot
 from .._index.static import Plan
 from .._kernels import profiles
@@ -137,7 +136,7 @@ class Measuring(Holder):
             raise ValueError(f"density needs a Euclidean, geographic or sky metric, not {metric}")
         rows, shape = arguments.queries(snapshot.plan, x)
         kind = profiles.NAMES.index(inputs.choice(kernel, "kernel", profiles.NAMES))
-        profile = profiles.Profile(kind, _bandwidth(bandwidth))
+        profile = profiles.Profile(kind, inputs.scale(bandwidth, "bandwidth"))
         rtol = inputs.not_negative(rtol, "rtol")
         if not snapshot.size:
             raise ValueError("the tree is empty, so it has no density")
@@ -157,16 +156,6 @@ def _viewpoint(plan: Plan, toward: Any) -> Array:
         raise ValueError(f"toward must be one point, not of shape {point.shape}")
     inputs.check_coordinates(point[None], "toward")
     return np.array(point, np.float64)
-
-
-def _bandwidth(value: Any) -> float:
-    if isinstance(value, numbers.Real) and not float(value) > 0:
-        raise ValueError(f"bandwidth must be positive, not {value}")
-    width = inputs.not_negative(value, "bandwidth")
-    if not 1 / MAX_COORDINATE <= width <= MAX_COORDINATE:
-        limits = f"{1 / MAX_COORDINATE:g} to {MAX_COORDINATE:g}"
-        raise ValueError(f"bandwidth must be from {limits}, not {width}; rescale the data")
-    return width
 
 
 def _stored_weights(snapshot: Snapshot, weights: Any, workers: int) -> Array:

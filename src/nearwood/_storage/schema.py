@@ -181,8 +181,6 @@ def _plan_from(description: Description) -> Plan:
 def _metric_from(given: dict[str, Any], dimensions: int) -> metrics.Metric:
     kind, period = _METRICS[given.pop("name")], given.pop("period", None)
     metric = (metrics.Minkowski if kind is metrics.Periodic else kind)(**given)
-    if kind is metrics.Geographic:
-        require(all(0 < size < 1e150 for size in given.values()), "its sphere has no size")
     return metrics.resolve(metric, period, dimensions, None)
 
 

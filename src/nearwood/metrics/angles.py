@@ -83,7 +83,7 @@ class Spherical(Metric):
         longitude_axis = 1 - self.latitude_axis
         starts[longitude_axis], lengths[longitude_axis] = first_longitude, 4 * self.pole
         embedding = Embedding(
-            ON_SPHERE, starts, lengths, latitude_axis=self.latitude_axis, pole=float(self.pole)
+            ON_SPHERE, starts, lengths, latitude_axis=self.latitude_axis, pole=self.pole
         )
         self._set(compiled=distances.Arc(None, diameter), embedding=embedding)
 
@@ -122,7 +122,9 @@ class Geographic(Spherical):
     latitude_axis = 0
 
     def __post_init__(self) -> None:
-        inputs.refuse_units(self.radius, "radius")
+        # As plain floats: a compiled search serves all spheres, and trusts the types it first saw.
+        self._set(radius=inputs.scale(self.radius, "radius"))
+        self._set(full_turn=inputs.scale(self.full_turn, "full_turn"))
         self._set_sphere(2.0 * self.radius, -0.5 * self.full_turn)
 
     @property

@@ -3,14 +3,12 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from .._base import axes, inputs, labels
-from .._base.types import MAX_COORDINATE, Columns
+from .._base.types import Columns
 from .angles import Cosine, Geographic, Sky
 from .base import Metric
 from .functions import Function
-from .norms import NAMED_POWERS, Minkowski, Periodic
+from .norms import NAMED_POWERS, Minkowski, Periodic, checked_period
 
 _NAMED: dict[str, Metric] = {
     **{name: Minkowski(p) for name, p in NAMED_POWERS.items()},
@@ -49,7 +47,7 @@ def resolve(metric: Any, period: Any, dimensions: int, columns: Columns) -> Metr
     if isinstance(metric, str):
         metric = _NAMED.get(metric) or inputs.choice(metric, "metric", tuple(_NAMED))
     resolved = metric if isinstance(metric, Metric) else Function(metric)
-    if period is not None and min(lengths := _period(period, dimensions)) < math.inf:
+    if period is not None and min(lengths := checked_period(period, dimensions)) < math.inf:
         if not isinstance(resolved, Minkowski):
             raise ValueError(f"period cannot be used with a {resolved.name} metric")
         resolved.check_axes(dimensions, columns)
@@ -80,12 +78,3 @@ def refuse_angles(columns: Columns) -> None:
             f'not lengths; build the tree from ({first}, {second}) with metric="{metric}", or '
             'pass metric="euclidean" to measure in the numbers as they are'
         )
-
-
-def _period(period: Any, dimensions: int) -> tuple[float, ...]:
-    lengths = inputs.reals(period, "period").astype(np.float64)
-    if lengths.shape not in ((), (dimensions,)):
-        raise ValueError(f"period must be one number or {dimensions}, not of shape {lengths.shape}")
-    if not ((lengths > 0) & ((lengths <= MAX_COORDINATE) | np.isinf(lengths))).all():
-        raise ValueError(f"period must be positive, up to {MAX_COORDINATE:g} or inf, not {lengths}")
-    return tuple(np.broadcast_to(lengths, dimensions).tolist())

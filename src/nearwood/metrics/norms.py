@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._base import inputs, labels, pickles
-from .._base.types import Columns
+from .._base.types import MAX_COORDINATE, Columns
 from .._kernels.embedding import SCALED, Embedding
 from .._kernels.search import distances
 from .base import Metric, check_names
@@ -109,6 +109,7 @@ class Periodic(Minkowski):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._set(period=checked_period(self.period, np.size(self.period)))
         period = lengths = np.array(self.period, np.float64)
         if self.weights is not None:
             super().check_axes(len(period), None)
@@ -128,6 +129,15 @@ class Periodic(Minkowski):
         if isinstance(other, Periodic) and self.weights is None and other.weights is None:
             return self.period == other.period
         return self == other
+
+
+def checked_period(period: Any, dimensions: int) -> tuple[float, ...]:
+    lengths = inputs.reals(period, "period").astype(np.float64)
+    if lengths.shape not in ((), (dimensions,)):
+        raise ValueError(f"period must be one number or {dimensions}, not of shape {lengths.shape}")
+    if not ((lengths > 0) & ((lengths <= MAX_COORDINATE) | np.isinf(lengths))).all():
+        raise ValueError(f"period must be positive, up to {MAX_COORDINATE:g} or inf, not {lengths}")
+    return tuple(np.broadcast_to(lengths, dimensions).tolist())
 
 
 def _checked(given: Any) -> tuple[float, ...]:
