@@ -63,12 +63,14 @@ def test_matches_equal_the_definition(metric, seed):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "periodic", "geographic"])
-@given(seed=st.integers(0, 2**32), rivals=st.integers(0, 3), credit=st.sampled_from([4, 20, 10**4]))
+@given(
+    seed=st.integers(0, 2**32), rivals=st.integers(0, 3), credit=st.sampled_from([2, 5, 20, 10**4])
+)
 def test_the_lineup_gives_the_same_whenever_its_credit_ends(metric, seed, rivals, credit):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matching, "_MANY_RIVALS", rivals)
-        patch.setattr(matching, "_WORK_OF_A_RIM", credit)
-        patch.setattr(matching, "_MOST_ADVANCE", credit)
+        patch.setattr(matching, "_WORK_OF_A_RIM", 10**9)
+        patch.setattr(matching, "_ADVANCE", credit)
         check(metric, seed, 400)
 
 

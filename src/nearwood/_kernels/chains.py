@@ -32,7 +32,8 @@ from .search.packet import Batch, Collector, kind_of_tree
 
 _WORK_PER_CALL = 16_000_000  # in blocks and fans, times the axes
 _WORK_OF_A_TURN = 6  # in the lineup, beside any search
-_FAIR_WORK = 128  # for one search; half of any more becomes credit
+# Half of a query's search becomes credit, less this, and less three searches from a point.
+_FAIR_WORK = 96
 
 _search = subroutine(inspect.unwrap(traverse.search))  # as a kernel can call it
 
@@ -113,7 +114,7 @@ class Chains(NamedTuple):
     links: Array  # a query, a point, a query, ...
     gaps: Array  # from each to the one before
     lineup: Lineup
-    progress: Array  # five numbers that `follow` keeps between calls, of which credit is the first
+    progress: Array  # six numbers that `follow` keeps between calls, of which credit is the first
 
 
 def _kind(searcher: Walker, points: Dwindling, *_: Any) -> Any:
@@ -131,7 +132,8 @@ def follow(
     """
     links, starts, lineup, progress = chains.links, chains.starts, chains.lineup, chains.progress
     credit, started, length = int64(progress[0]), int64(progress[1]), int64(progress[2])
-    lined_up, last_search = int64(progress[3]), int64(progress[4])
+    # `outward` and `inward` are the work of the last search from a query, and from a point.
+    lined_up, outward, inward = int64(progress[3]), int64(progress[4]), int64(progress[5])
     work = steps = 0
     while (work + 4 * steps) * (len(points.tree.points.coords) + 16) < _WORK_PER_CALL:
         steps, spent, waiting = steps + 1, 0, points.tree.size - lined_up
@@ -153,17 +155,17 @@ def follow(
         elif may_spend and lineup.floors[0] < np.inf:
             has_settled, spent = _serve_first(searcher, points, queries, chains)
             # A chain would have taken about two searches like the last from a query.
-            credit += 2 * last_search * has_settled - spent - _WORK_OF_A_TURN
+            credit += 2 * outward * has_settled - spent - _WORK_OF_A_TURN
         elif is_query:
             is_longer, spent = _from_query(searcher, points, queries, chains, started, length)
-            length, last_search = length + is_longer, spent if spent else last_search
-            credit += max(spent - _FAIR_WORK, 0) // 2
+            length, outward = length + is_longer, spent if spent else outward
+            credit += max(spent - _FAIR_WORK - 3 * inward, 0) // 2
         else:
             is_longer, spent = _from_point(searcher, points, queries, chains, length)
-            length += is_longer
+            length, inward = length + is_longer, spent
         work += spent
     progress[0], progress[1], progress[2] = credit, started, length
-    progress[3], progress[4] = lined_up, last_search
+    progress[3], progress[4], progress[5] = lined_up, outward, inward
     return False, work
 
 
@@ -233,6 +235,7 @@ def _from_point(
 def _line_up(
     searcher: Any, points: Dwindling, queries: Dwindling, lineup: Lineup, position: int
 ) -> int:
+    catch_up(queries, MISSING)  # in full, since stale boxes give low floors
     point = int64(points.tree.points.ids[position])
     _pose(searcher.question, points, point, np.inf, queries)
     lineup.suitors[point] = MISSING

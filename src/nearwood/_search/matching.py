@@ -31,7 +31,7 @@ from .thrift import compiled_or_scanned
 
 _MANY_RIVALS = 64  # for one first choice
 _WORK_OF_A_RIM = 4  # for a query that has rivals, times the root of their number
-_MOST_ADVANCE = 6  # of credit, for each point; rivals may also mean that the points coincide
+_ADVANCE = 5  # credit for each point, which is about what the lineup spends before it saves any
 _SECONDS_PER_QUERY = 1e-4  # uncompiled, and beside its scans
 _WORK_OF_A_FUNCTION = 32  # a nominal figure, for one search
 
@@ -121,11 +121,11 @@ def _rivals(contest: _Contest) -> Array:
 
 
 def _chains(contest: _Contest, rivals: Array) -> Chains:
-    """The more `rivals`, the more credit the lineup starts with."""
+    """The lineup gets an advance if the `rivals` foretell that the queries would waste as much."""
     (distances, wanted), count, size = contest.first_choices, len(contest.x), contest.segment.size
-    credit = min(int(_WORK_OF_A_RIM * np.sqrt(rivals).sum()), _MOST_ADVANCE * size)
-    order = choices.ascending(distances)
-    early = order[rivals[order] == 0] if credit > size else order[:0]
+    advance, order = _ADVANCE * size, choices.ascending(distances)
+    is_crowded = _WORK_OF_A_RIM * np.sqrt(rivals).sum() > advance
+    early, credit = (order[rivals[order] == 0], advance) if is_crowded else (order[:0], 0)
     firsts = np.append(np.full(len(early), np.nan), distances[order])
     return Chains(
         Starts(np.append(early, order), firsts, len(early), rivals > 0),
@@ -137,7 +137,7 @@ def _chains(contest: _Contest, rivals: Array) -> Chains:
         links=np.empty(2 * count + 1, np.int64),
         gaps=np.full(2 * count + 1, np.inf),
         lineup=Lineup.with_room_for(size),
-        progress=np.array([credit, 0, 0, 0, 0], np.int64),
+        progress=np.array([credit, 0, 0, 0, 0, 0], np.int64),
     )
 
 
