@@ -50,8 +50,9 @@ def _query(source: Source, k: int) -> str:
     tree, sample = nearwood.KDTree(points, workers=1), x[:: len(x) // _SAMPLED]
     ours = _best(partial(tree.query, x, k)) / len(x)
     blocks = _leaves_within(tree, sample, tree.query(sample, k).distances[:, -1])
-    one_leaf = nearwood.KDTree(points[: 32 * BLOCK], leaf_size=32 * BLOCK, workers=1)
-    floor = blocks * _best(partial(one_leaf.count_radius, x[:10_000], 0.0)) / (32 * 10_000)
+    few = points[: 32 * BLOCK]
+    one_leaf = nearwood.KDTree(few, leaf_size=len(few), workers=1)
+    floor = blocks * _best(partial(one_leaf.count_radius, few, 0.0)) / (32 * len(few))
     return f"{1e9 * ours:.0f} ns; {blocks:.1f} blocks take {1e9 * floor:.0f} ns: {floor / ours:.2f}"
 
 
