@@ -1,4 +1,4 @@
-"""Work on finished lists of neighbours: merging them, sorting them and voting on them."""
+"""Putting finished lists of neighbours in order: merging two, or sorting one."""
 
 from .._base.types import Array
 from .collect.sorting import sort_first
@@ -45,40 +45,3 @@ def sort_rows(
             ids[start + i] = scratch.ids[i]
             if len(distances):
                 distances[start + i] = scratch.coords[0, i]
-
-
-@kernel
-def vote(
-    offsets: Array,
-    classes: Array,
-    weights: Array,
-    ties_to_lowest: bool,
-    tally: Array,
-    priority: Array,
-    winners: Array,
-    leaders: Array,
-) -> None:
-    """Find the class with the most weight in each row of a flat list, or -1 if nobody votes.
-
-    A class of -1 does not vote. `weights` is empty for equal ones, and none is negative. `leaders`,
-    unless empty, gets the winner after each vote. `tally` and `priority` hold a zero a class.
-    """
-    for row in range(len(winners)):
-        winner = -1
-        for at in range(offsets[row], offsets[row + 1]):
-            chosen = classes[at]
-            if chosen >= 0:
-                tally[chosen] += weights[at] if len(weights) else 1.0
-                if priority[chosen] == 0:
-                    priority[chosen] = -1 - (chosen if ties_to_lowest else at)
-                if winner < 0 or (tally[chosen], priority[chosen]) > (
-                    tally[winner],
-                    priority[winner],
-                ):
-                    winner = chosen
-            if len(leaders):
-                leaders[at] = winner
-        winners[row] = winner
-        for at in range(offsets[row], offsets[row + 1]):
-            if classes[at] >= 0:
-                tally[classes[at]], priority[classes[at]] = 0.0, 0

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._base import threads
 from .._base.types import Array
-from .._kernels import lists
+from .._kernels import votes
 
 WEIGHTS = ("uniform", "distance")
 NOBODY = -1
@@ -116,7 +116,7 @@ def vote(
     def step(row: int, stop: int) -> int:
         scratch = np.zeros(class_count), np.zeros(class_count, np.int64)
         runs, out = offsets[row : stop + 1], winners[row:stop]
-        lists.vote(runs, codes, weights, ties_to_lowest, *scratch, out, leaders)
+        votes.vote(runs, codes, weights, ties_to_lowest, *scratch, out, leaders)
         return stop
 
     pieces = 1 + len(codes) // max(_VOTES_PER_CALL, class_count)

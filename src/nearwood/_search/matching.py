@@ -106,11 +106,7 @@ def _dwindling(segment: Segment, only: Filter) -> Dwindling:
     points = segment.static.derived(static.StaticTree.in_columns)
     tree = segment.tree._replace(points=points, fans=own_fans, indices=IDENTITY)
     backlog = np.empty(count, np.int32), np.zeros(1, np.int64)
-    return Dwindling(tree, keyed, segment.static.derived(_positions), fans, *backlog)
-
-
-def _positions(tree: static.StaticTree) -> Array:
-    return tree.positions(np.arange(tree.count, dtype=np.int32))
+    return Dwindling(tree, keyed, segment.static.derived(static.positions_by_id), fans, *backlog)
 
 
 def _rivals(contest: _Contest) -> Array:

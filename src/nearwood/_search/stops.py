@@ -28,6 +28,8 @@ from .executor import IN_ORDER, walk
 from .outputs import room_for_matches, room_for_neighbors
 
 _SPARE = Spare(np.empty(2**17), np.zeros(1, np.int32))
+_INTEGERS, _FLOATS = numba.int64[::1], numba.float64[::1]
+_SORT = _INTEGERS, _FLOATS, _INTEGERS, numba.float64[:, ::1], _INTEGERS, numba.int64, numba.int64
 _ANY_POINTS = Points(np.empty((0, 0)), np.empty(0, np.int32))
 
 _pack: Any = pack  # these are Numba's dispatchers, and not plain functions
@@ -50,9 +52,13 @@ def kernels_in_memory(tree: Tree, metric: Any, job: int, k: int) -> Kernels | No
     kind = Within if job != NEAREST else Nearest if k == 1 else NearestK
     search = traverse.search.addresses.get(kind_of_form(tree, metric, Condition, kind))
     write = write_matches.addresses.get(kind_of_tree(tree, metric)) if job >= LIST else 0
-    if search is None or write is None or (job == SORTED_LIST and not _sort_rows.signatures):
+    if (
+        search is None
+        or write is None
+        or (job == SORTED_LIST and _SORT not in _sort_rows.overloads)
+    ):
         return None
-    sort = _sort_address() if job == SORTED_LIST else 0
+    sort = address_of(_sort_rows, _SORT) if job == SORTED_LIST else 0
     one, several, within = (search if kind is each else 0 for each in (Nearest, NearestK, Within))
     return Kernels(one, several, within, write, sort)
 
@@ -100,9 +106,3 @@ def _answerer(stop: Stop) -> tuple[Callable[..., int], int]:
         signature = stops, *few_queries.ARGUMENTS
         _answerers[has_period] = _answer.compile(signature), address_of(_answer, signature)
     return _answerers[has_period]
-
-
-@functools.cache
-def _sort_address() -> int:
-    (signature,) = _sort_rows.signatures
-    return address_of(_sort_rows, signature)
