@@ -7,6 +7,7 @@ import pytest
 import sklearn.neighbors as original
 from imblearn import over_sampling, under_sampling
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_matrix
 from scipy.spatial.distance import cdist
 from sklearn.metrics import average_precision_score
 from sklearn.utils.class_weight import compute_class_weight
@@ -212,3 +213,26 @@ def test_outlier_factors_of_many_rows_and_of_one_new_row(rng):
     assert_allclose(ours.negative_outlier_factor_, theirs.negative_outlier_factor_, rtol=1e-12)
     assert ours.score_samples(2 * X[:1]) == ours.score_samples(2 * X)[0]
     assert_allclose(ours.score_samples(2 * X[:1]), theirs.score_samples(2 * X[:1]), rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [object, float])
+def test_many_classes_are_not_taken_for_a_continuous_target(dtype, X):
+    labels = (np.arange(len(X)) % 30).astype(str).astype(dtype)
+    assert len(neighbors.KNeighborsClassifier().fit(X, labels).classes_) == 30
+
+
+@pytest.mark.parametrize("other", [{"metric": "cosine"}, {"p": 4}])
+def test_an_estimator_with_another_metric_does_not_stand_in_for_its_points(other, X):
+    given = neighbors.NearestNeighbors(p=3).fit(X)
+    assert neighbors.NearestNeighbors(p=3).fit(given).n_samples_fit_ == len(X)
+    with pytest.raises(ValueError, match="another metric"):
+        neighbors.NearestNeighbors(**other).fit(given)
+
+
+def test_sparse_targets(X, y, x):
+    tags = np.column_stack([y == 0, y > 1]).astype(int)
+    assert_array_equal(
+        neighbors.KNeighborsClassifier().fit(X, csr_matrix(tags)).predict(x),
+        original.KNeighborsClassifier().fit(X, tags).predict(x),
+    )

@@ -64,7 +64,7 @@ def encoded(labels: Array) -> EncodedLabels:
 
 
 def winners(ballots: Ballots, labels: EncodedLabels, fill: Any, workers: int = 1) -> Array:
-    """Each query's label, given one for each of `ballots.indices`."""
+    """Each query's label. `labels` are those of `ballots.indices`."""
     labels.refuse_missing(ballots.indices)
     classes, codes, _ = labels
     chosen = voting.vote(ballots.offsets, codes, len(classes), ballots.weights, workers=workers)

@@ -92,7 +92,7 @@ def regress(
 def leave_one_out(
     snapshot: Snapshot, neighbors: Neighbors, weights: str, workers: int
 ) -> tuple[Array, Array, Array]:
-    """From each stored point's nearest others: the classes, its own, and its vote at each k."""
+    """The classes, each stored point's code, and the code that its neighbours elect at each k."""
     voters = Ballots.of(neighbors, weights)
     stored = snapshot.indices()
     classes, own, _ = labels = _labels(snapshot, stored)

@@ -54,7 +54,7 @@ def _encode_objects(labels: list[Any]) -> tuple[Array, Array]:
 
 
 def _encode_text(labels: Array) -> tuple[Array, Array]:
-    """Sorting text is slow, so hash it, and sort only one label of each hash, and collisions."""
+    """Sorting text is slow, so sort only one label for each hash, and those that collide."""
     unit = np.uint32 if labels.dtype.kind == "U" else np.uint8
     letters: Array = np.ascontiguousarray(labels).view(unit).reshape(len(labels), -1)
     factors = np.random.default_rng(0).integers(2**32, size=letters.shape[1], dtype=np.uint32)
@@ -104,10 +104,10 @@ def vote(
     leaders: Array = _NO_LEADERS,
     workers: int = 1,
 ) -> Array:
-    """The winning code of each query, or `NOBODY`. A neighbour with that code does not vote.
+    """The winning code of each query, or `NOBODY` if it has no votes.
 
-    A tie goes to the class that is listed first, or to the lowest. `leaders`, if given, is filled
-    with the winner after each neighbour's vote. No weight may be negative.
+    A tie goes to the class of the earliest neighbour, unless `ties_to_lowest`. `leaders`, if given,
+    is filled with the winner after each neighbour's vote. No weight may be negative.
     """
     winners = np.empty(len(offsets) - 1, np.int64)
     weights = _EQUAL_WEIGHTS if weights is None else np.require(weights, np.float64, ["C", "W"])
@@ -149,15 +149,15 @@ def mean(offsets: Array, targets: Array, weights: Array | None = None) -> Array:
             return means
         # Scaling by powers of two changes no digit, and keeps the sums from overflowing.
         weights, has_any = np.ones(len(targets)) if weights is None else weights, counts > 0
-        _, exponents = np.frexp(np.maximum.reduceat(np.abs(weights), offsets[:-1][has_any]))
+        _, exponents = np.frexp(np.maximum.reduceat(weights, offsets[:-1][has_any]))
         exponents += int(counts.max()).bit_length()
         weights = np.ldexp(weights, -exponents.repeat(counts[has_any]))
-        targets = np.where(weights.reshape(column) == 0, 0.0, targets)  # an ignored NaN stays so
+        targets = np.where(weights.reshape(column) == 0, 0.0, targets)  # 0 * inf would be NaN
         return np.where(is_sound, means, divided(weights, targets)[0])
 
 
 def _sums(offsets: Array, terms: Array) -> Array:
-    """Of each query's terms."""
+    """The sum of each query's terms."""
     starts = offsets[:-1]
     if (has_any := offsets[1:] > starts).all():
         return np.add.reduceat(terms, starts)

@@ -1,7 +1,10 @@
 """What the estimators put in place of their namesakes' fitting and searching.
 
-Each estimator lists these mixins before its namesake in scikit-learn. From that it inherits its
-parameters and their checks, its tags, and every method that is written in terms of these.
+Each estimator lists these mixins before its namesake in scikit-learn. The namesake supplies the
+parameters and their checks, the tags, and every method that is not replaced here.
+
+scikit-learn's estimators get their neighbours from `kneighbors` or `radius_neighbors`. Ours take
+quicker ways, unless a user's subclass overrides that method.
 """
 
 import itertools
@@ -55,16 +58,30 @@ class Searcher(Mixin):
         return self
 
     def _start_fit(self, X: Any) -> tuple[search.Search | None, Any]:
-        """The search of a tree or a fitted estimator that stands in for `X`, and the points.
+        """A ready search, if `X` is a tree or a fitted estimator; and the points.
 
         The estimator counts as unfitted from here until `_store`.
         """
         made = getattr(X, "_search", None)
+        if made is not None and isinstance(X, Searcher):
+            self._check_same_metric(X)
         if made is None and isinstance(X, KDTree | BallTree | BaseEstimator):
             name, params = effective_metric(self.metric, self.p, self.metric_params)
             made = search.ForeignSearch(X, metric=name, metric_params=params, p=None)
         self.__dict__.pop("_search", None)
         return (made, made.stored()) if isinstance(made, search.Search) else (None, X)
+
+    def _check_same_metric(self, given: "Searcher") -> None:
+        """scikit-learn would use either metric, depending on the algorithm that `given` chose."""
+        name, ours = effective_metric(self.metric, self.p, self.metric_params)
+        theirs = given.effective_metric_params_
+        if name != given.effective_metric_ or not all(
+            np.array_equal(ours.get(key), theirs.get(key)) for key in ours | theirs
+        ):
+            raise ValueError(
+                f"X is an estimator with another metric ({given.effective_metric_!r}) or other "
+                "parameters for it; give both the same, or fit on the points"
+            )
 
     def _store(self, X: Any, made: search.Search | None) -> None:
         metric = effective_metric(self.metric, self.p, self.metric_params)
@@ -83,6 +100,17 @@ class Searcher(Mixin):
         check_is_fitted(self)
         return None if X is None else self._validated(X, reset=False)
 
+    def _batch(self, X: Any) -> Any:
+        """The rows to predict or score. An overriding search gets them as the user gave them."""
+        if not self._is_search_overridden():
+            return self._queries(X)
+        check_is_fitted(self)
+        return X
+
+    def _is_search_overridden(self) -> bool:
+        ours = KSearcher.kneighbors, RadiusSearcher.radius_neighbors
+        return any(getattr(type(self), method.__name__, method) is not method for method in ours)
+
     def _validated(self, *data: Any, **options: Any) -> Any:
         if self.metric == "precomputed":  # converting a sparse format could drop stored zeros
             return validate_data(self, *data, accept_sparse=True, **options)
@@ -91,6 +119,11 @@ class Searcher(Mixin):
     def _stored(self) -> Any:
         points: Any = self._search.stored()
         return points.tocsr() if issparse(points) else points
+
+    def _row_count(self, X: Any) -> int:
+        if X is None:
+            return self.n_samples_fit_
+        return int(X.shape[0]) if issparse(X) else len(X)
 
     def _workers(self) -> int:
         return effective_n_jobs(self.n_jobs)
@@ -123,10 +156,15 @@ class KSearcher(Searcher):
         >>> NearestNeighbors().fit([[0], [1], [5]]).kneighbors([[4]], 2)
         (array([[1., 3.]]), array([[2, 1]]))
         """
-        distances, indices = self._nearest(self._queries(X), n_neighbors)
+        X = self._queries(X)
+        distances, indices = self._search.nearest(X, self._k(X, n_neighbors), self._workers())
         return (distances, indices) if return_distance else indices
 
     def _nearest(self, X: Any, k: int | None = None) -> Neighbors:
+        """As `kneighbors`, for `X` from `_batch`."""
+        if self._is_search_overridden():
+            found = self.kneighbors(X) if k is None else self.kneighbors(X, n_neighbors=k)
+            return Neighbors(*found)
         return self._search.nearest(X, self._k(X, k), self._workers())
 
     def _k(self, X: Any, k: int | None = None) -> int:
@@ -135,7 +173,7 @@ class KSearcher(Searcher):
             raise ValueError(
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, "
                 f"but n_neighbors = {k}, n_samples_fit = {self.n_samples_fit_}, "
-                f"n_samples = {self.n_samples_fit_ if X is None else X.shape[0]}"
+                f"n_samples = {self._row_count(X)}"
             )
         return k
 
@@ -204,8 +242,9 @@ class RadiusSearcher(Searcher):
         >>> NearestNeighbors().fit([[0], [1], [5]]).radius_neighbors_graph([[4]], 3).toarray()
         array([[0., 1., 1.]])
         """
-        if mode not in ("connectivity", "distance"):
-            return super().radius_neighbors_graph(X, radius, mode)  # which names the mistake
+        # scikit-learn's method calls the override, or names the mistake in `mode`.
+        if self._is_search_overridden() or mode not in ("connectivity", "distance"):
+            return super().radius_neighbors_graph(X, radius, mode, sort_results)
         has_distances = mode == "distance"
         found = self._within(
             self._queries(X), radius, sort_results and has_distances, has_distances
@@ -216,7 +255,7 @@ class RadiusSearcher(Searcher):
 
     def _within(self, X: Any, radius: Any, sort: bool, has_distances: bool) -> Matches:
         radius = self.radius if radius is None else radius
-        inputs.radii(radius, "radius", (self.n_samples_fit_ if X is None else X.shape[0],))
+        inputs.radii(radius, "radius", (self._row_count(X),))
         queries = self._stored() if X is None else X
         found = self._search.within(queries, radius, self._workers(), sort, has_distances)
         return without_own(found, np.arange(len(found))) if X is None else found

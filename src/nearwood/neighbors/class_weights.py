@@ -12,7 +12,7 @@ from .._learn.ballots import Ballots
 
 
 def of(given: Any, outputs: list[tuple[Array, Array]], copies: Array | None) -> list[Array] | None:
-    """A weight for each class of each output, which is its classes and each row's code."""
+    """The weights of each output's classes. An output is a pair: classes, and each row's code."""
     if given is None:
         return None
     if isinstance(given, str) and given == "balanced":
@@ -27,7 +27,7 @@ def of(given: Any, outputs: list[tuple[Array, Array]], copies: Array | None) -> 
 
 
 def applied(factors: Array, ballots: Ballots) -> Array:
-    """The weight of each vote. Where only classes of weight 0 vote, they vote as they would."""
+    """The weight of each vote. A query whose factors are all 0 ignores them."""
     weights = 1.0 if ballots.weights is None else ballots.weights
     products = factors * weights
     if factors.all():
@@ -43,8 +43,8 @@ def _balanced(counts: Array) -> Array:
 
 def _looked_up(table: Mapping[Any, Any], classes: Array) -> Array:
     labels = classes.tolist()
-    # As in scikit-learn, a spare key is a mistake only beside a class that has none: a fold of a
-    # cross-validation may lack a class.
+    # A fold of a cross-validation may lack a class. So, as in scikit-learn, an unknown key is an
+    # error only if some class has no key.
     if (spare := table.keys() - set(labels)) and not table.keys() >= set(labels):
         raise ValueError(f"class_weight has {list(spare)!r:.60}, but y has {labels!r:.200}")
     weights = inputs.reals([table.get(label, 1) for label in labels], "class_weight")

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sklearn.neighbors
 from sklearn.exceptions import DataConversionWarning
-from sklearn.utils.multiclass import type_of_target
 
 from .._base import memory
 from .._base.pickles import exported_by
@@ -83,7 +82,7 @@ class Classifier(Predictor):
         >>> KNeighborsClassifier(1).fit([[0], [9]], [3, 7]).predict([[8]])
         array([7])
         """
-        return self._elected(self._queries(X))
+        return self._elected(self._batch(X))
 
     def predict_proba(self, X: Any) -> Any:
         """Give each class's share of the vote, in the order of `classes_`.
@@ -102,8 +101,8 @@ class Classifier(Predictor):
         >>> KNeighborsClassifier(2).fit([[0], [9]], [3, 7]).predict_proba([[8]])
         array([[0.5, 0.5]])
         """
-        X, tables = self._queries(X), []
-        count = self.n_samples_fit_ if X is None else X.shape[0]
+        X, tables = self._batch(X), []
+        count = self._row_count(X)
         for classes, _ in self._outputs:
             what = f"probabilities of {len(classes):,} classes for {count:,} rows"
             memory.require(8 * len(classes) * count, what, "ask in smaller batches")
@@ -138,7 +137,7 @@ class Classifier(Predictor):
             )
             if is_outlier.any():
                 classes = with_extra(classes, self._outlier_label(output, is_outlier))
-            columns.append(classes.take(winners))  # with no votes it is -1, the last
+            columns.append(classes.take(winners))  # `NOBODY` is -1, so it takes that label
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
     def _poll(self, X: Any) -> tuple[Ballots, Array]:
@@ -297,6 +296,29 @@ class RadiusNeighborsClassifier(
         )
         self.class_weight = class_weight
 
+    def predict(self, X: Any) -> Array:
+        """Predict each row's class, or `outlier_label`. The lowest class wins a tie.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_queries, n_features), or None
+            With None, each training row is predicted from the others.
+
+        Returns
+        -------
+        array of shape (n_queries,) or (n_queries, n_outputs)
+
+        Examples
+        --------
+        >>> RadiusNeighborsClassifier(2).fit([[0], [9]], [3, 7]).predict([[8]])
+        array([7])
+        """
+        if type(self).predict_proba is Classifier.predict_proba:
+            return super().predict(X)
+        # scikit-learn's method follows a subclass's own probabilities.
+        labels: Array = sklearn.neighbors.RadiusNeighborsClassifier.predict(self, X)
+        return labels
+
     def _choose_outlier_labels(self) -> None:
         given, outputs = self.outlier_label, self._outputs
         self.outlier_label_: list[Any] | None = None
@@ -317,7 +339,7 @@ class RadiusNeighborsClassifier(
             self.outlier_label_ = labels
 
     def _most_frequent(self, output: int) -> Any:
-        """The winner if every row votes. Balanced classes would all tie, so then rows count."""
+        """The class with the most weight. "balanced" is ignored, as it would make them all tie."""
         classes, codes = self._outputs[output]
         totals = np.bincount(codes, self._copies)
         if self._class_weights is not None and self.class_weight != "balanced":
@@ -339,13 +361,11 @@ class RadiusNeighborsClassifier(
 
 
 def _encode(labels: Array) -> tuple[Array, Array]:
-    """The sorted classes and each row's code. Checking only the classes is quicker."""
+    """The sorted classes and each row's code."""
     classes, codes = voting.encode(labels)
-    if classes.dtype.kind in "biuSU":  # `type_of_target` is slow, and refuses HDF5's bytes
-        return classes, codes
     is_mixed = classes.dtype.kind == "O" and not all(isinstance(name, str) for name in classes)
-    kind = "unknown" if is_mixed else type_of_target(classes, input_name="y")
-    if kind not in ("binary", "multiclass"):
+    if is_mixed or (classes.dtype.kind == "f" and (classes % 1).any()):
+        kind = "unknown" if is_mixed else "continuous"
         raise ValueError(
             f"Unknown label type: {kind}. y must be all strings or all whole numbers, with none "
             "missing; for a continuous target, use a regressor"

@@ -1,7 +1,7 @@
 """`nearwood.KDTree.density`, on scikit-learn's terms.
 
-Its sums are not divided by the total weight, they take an absolute tolerance too, and their kernels
-are normalised as if the metric were Euclidean.
+scikit-learn's sums are not divided by the total weight, they take an absolute tolerance too, and
+their kernels are normalised as if the metric were Euclidean.
 """
 
 import math

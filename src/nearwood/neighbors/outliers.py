@@ -31,7 +31,7 @@ def _judges_new_rows(estimator: Any) -> bool:
 
 @exported_by("nearwood.neighbors")
 class LocalOutlierFactor(KSearcher, sklearn.neighbors.LocalOutlierFactor):
-    """Score each row by the density around its neighbours, beside that around itself.
+    """Score each row by how much denser its neighbours' surroundings are than its own.
 
     Parameters
     ----------
@@ -122,13 +122,16 @@ class LocalOutlierFactor(KSearcher, sklearn.neighbors.LocalOutlierFactor):
         >>> model.score_samples([[1.5], [9]]).round(6)
         array([-1., -7.])
         """
-        if (X := self._queries(X)) is None:
+        if (X := self._batch(X)) is None:
             raise ValueError("X is None; negative_outlier_factor_ scores the training rows")
         found = self._nearest(X, self.n_neighbors_)
         return self._scores(found, self._densities(found), X)
 
     def _densities(self, found: Neighbors) -> Array:
-        """One over the mean *reach*: the distance to a neighbour, or from it to its own k-th."""
+        """One over each row's mean *reach* to its neighbours.
+
+        A reach is the distance to a neighbour, but at least that neighbour's own k-th distance.
+        """
         radii, sums = self._distances_fit_X_[:, -1], np.empty(len(found.indices))
         # Many lookups are quicker in a copy of the column, which fits in the cache.
         look_up = radii.copy().take if 8 * found.indices.size > len(radii) else radii.__getitem__
@@ -141,7 +144,7 @@ class LocalOutlierFactor(KSearcher, sklearn.neighbors.LocalOutlierFactor):
     def _scores(self, found: Neighbors, densities: Array, X: Any) -> Array:
         sums = [np.einsum("ij->i", self._lrd.take(found.indices[rows])) for rows in _runs(found)]
         scores = np.concatenate(sums) / (-self.n_neighbors_ * densities)
-        return scores.astype(np.float32) if X.dtype == np.float32 else scores
+        return scores.astype(np.float32) if getattr(X, "dtype", None) == np.float32 else scores
 
 
 def _runs(found: Neighbors) -> Iterator[slice]:

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import _safe_indexing, indexable
 
-from .._base import inputs
+from .._base import inputs, memory
 from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._internal import selected
@@ -20,7 +21,7 @@ from .._learn.ballots import Ballots
 from ..results import Matches, offsets_of
 from .base import KSearcher, RadiusSearcher, Searcher, ragged
 from .sample_weights import as_copies
-from .search import Search, TreeSearch
+from .search import Search, TreeSearch, flattened
 
 Part = TypeVar("Part")
 
@@ -41,13 +42,15 @@ class Predictor(Searcher):
         made, X = self._start_fit(X)
         X, y = self._validated(X, y, multi_output=True, **options)
         if issparse(y):
-            raise TypeError("y must be dense, not a sparse matrix; use y.toarray()")
+            size = 16 * y.shape[0] * y.shape[1]  # the table, and its codes or float64 copy
+            memory.require(size, f"a dense copy of y, of shape {y.shape}", "fit fewer outputs")
+            y = y.toarray()
         self._copies = None if sample_weight is None else as_copies(sample_weight, len(y))
         self._check_copies()
         return X, y, made
 
     def _check_copies(self) -> None:
-        """Warn of sample weights that were hardly meant as copies."""
+        """Warn if the sample weights do not look like counts."""
 
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
         """The neighbours that count, and how many copies of each if there are sample weights."""
@@ -58,7 +61,7 @@ class Predictor(Searcher):
         raise NotImplementedError
 
     def _in_runs(self, answer: Callable[[Any, slice], Part], X: Any) -> list[Part]:
-        """`answer(X[rows], rows)` for runs of rows, which together are all of them."""
+        """Split `X` into runs of rows, and list `answer(X[rows], rows)` for each."""
         size = self._run_length(X)
         if size is None or len(X) <= size:
             return [answer(X, slice(None))]
@@ -115,6 +118,8 @@ class KPredictor(Predictor, KSearcher):
         return max(neighbors // k, _SHORTEST_RUN)
 
     def _is_on_tree(self, X: Any) -> bool:
+        if self._is_search_overridden():
+            return False
         return isinstance(X, np.ndarray) and isinstance(self._search, TreeSearch)
 
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
@@ -138,12 +143,14 @@ class KPredictor(Predictor, KSearcher):
         enough, allowed = k * (1 - _ROUNDING), None if copies.all() else copies > 0
         if (total := copies.sum() - (copies.max() if X is None else 0)) < enough:
             raise ValueError(f"n_neighbors = {k}, but sample_weight adds up to only {total:g}")
-        queries = self._stored() if X is None else X.tocsr() if issparse(X) else X
+        queries = self._stored() if X is None else indexable(X)[0]
         or_nothing = np.append(copies, 0.0)  # for a slot with no neighbour
-        rows, width, parts = np.arange(queries.shape[0]), min(k + (X is None), size), []
+        rows, width, parts = np.arange(self._row_count(X)), min(k + (X is None), size), []
         while len(rows):
-            distances, indices = self._search.nearest(
-                queries[rows], width, self._workers(), allowed
+            distances, indices = (
+                self._nearest(_safe_indexing(queries, rows), width)
+                if self._is_search_overridden()
+                else self._search.nearest(queries[rows], width, self._workers(), allowed)
             )
             offered = or_nothing.take(indices, mode="clip")
             if X is None:
@@ -176,7 +183,10 @@ class RadiusPredictor(Predictor, RadiusSearcher):
     """A predictor that asks the rows within `radius`."""
 
     def _voters(self, X: Any) -> tuple[Matches, Array | None]:
-        found = self._within(X, None, False, self.weights not in ("uniform", None))
+        if self._is_search_overridden():
+            found = flattened(self.radius_neighbors(X), self.n_samples_fit_)
+        else:
+            found = self._within(X, None, False, self.weights not in ("uniform", None))
         if self._copies is None:
             return found, None
         found = selected(found, self._copies[found.indices] > 0)

@@ -16,7 +16,7 @@ from .predictors import KPredictor, Predictor, RadiusPredictor
 class Regressor(Predictor):
     """A predictor of numbers, or of rows of them."""
 
-    _lonely = "no neighbors that count"
+    _no_voters = "no neighbors that count"
 
     @property
     def _y(self) -> Array:
@@ -68,9 +68,10 @@ class Regressor(Predictor):
         >>> KNeighborsRegressor(2).fit([[0], [9]], [3, 7]).predict([[8]])
         array([5.])
         """
-        means = np.concatenate(self._in_runs(self._means, self._queries(X)))
+        means = np.concatenate(self._in_runs(self._means, self._batch(X)))
         if np.isnan(means).any():  # no target is NaN
-            warnings.warn(f"One or more samples have {self._lonely}; predicting NaN.", stacklevel=2)
+            message = f"One or more samples have {self._no_voters}; predicting NaN."
+            warnings.warn(message, stacklevel=2)
         return means
 
     def _means(self, X: Any, _rows: slice) -> Array:
@@ -118,4 +119,4 @@ class RadiusNeighborsRegressor(
     array([15.])
     """
 
-    _lonely = "no neighbors within specified radius"
+    _no_voters = "no neighbors within specified radius"

@@ -1,6 +1,7 @@
 """Who finds the neighbours: the tree where it can, and scikit-learn where it cannot.
 
-`X` is a validated array or sparse matrix. For `nearest`, None asks for each stored point's others.
+`X` is a validated array or sparse matrix. In `nearest` it may be None, which asks for each stored
+point's neighbours among the others.
 """
 
 import math
@@ -19,7 +20,7 @@ from ..results import Matches, Neighbors, offsets_of
 from ..tree import KDTree
 from .metric_names import is_stretched, tree_metric
 
-# Dividing such a table would prune next to nothing, and is slow until the builder is compiled.
+# A short, wide table stays one leaf: splits would prune little, and are slow until compiled.
 _FEW_ROWS, _MANY_AXES = 256, 10
 
 
@@ -44,13 +45,7 @@ class ForeignSearch:
     def within(self, X: Any, r: Any, workers: int, sort: bool, distances: bool) -> Matches:
         self.finder.n_jobs = workers
         found = self.finder.radius_neighbors(X, r, distances, sort)
-        lists = found[1] if distances else found
-        return Matches(
-            np.concatenate(lists).astype(np.int64, copy=False),
-            np.concatenate(found[0]) if distances else None,
-            offsets_of(np.fromiter(map(len, lists), np.int64)),
-            self.points.shape[0],
-        )
+        return flattened(found if distances else (None, found), self.points.shape[0])
 
 
 class TreeSearch:
@@ -99,7 +94,7 @@ class TreeSearch:
         return _with_zero_vectors(found, zeros, r) if len(zeros) else found
 
     def _measurable(self, X: Array) -> tuple[Array, Array]:
-        """Queries that the tree takes, and the rows where it got a stand-in for a zero vector."""
+        """The queries with ones in place of each zero vector, and the rows of those."""
         zeros = _zero_vectors(X, self.name)
         if len(zeros):
             X = X.copy()
@@ -114,8 +109,19 @@ class TreeSearch:
 Search = TreeSearch | ForeignSearch
 
 
+def flattened(found: tuple[Any, Any], size: int) -> Matches:
+    """The distances, or None, and the indices that `radius_neighbors` found among `size` rows."""
+    distances, indices = found
+    return Matches(
+        np.concatenate(indices).astype(np.int64, copy=False),
+        None if distances is None else np.concatenate(distances),
+        offsets_of(np.fromiter(map(len, indices), np.int64)),
+        size,
+    )
+
+
 def from_state(state: dict[str, Any]) -> Any:
-    """A search from its `vars`, which a pickle holds without naming its class."""
+    """Restore a search from its `vars`. Pickles hold those, so they name no private class."""
     search: Any = object.__new__(TreeSearch if "tree" in state else ForeignSearch)
     vars(search).update(state)
     return search
@@ -128,8 +134,8 @@ def build(X: Any, name: Any, params: dict[str, Any], workers: int, **options: An
         is_refused_by_sklearn = options["algorithm"] == "kd_tree" and is_stretched(metric)
         if not is_refused_by_sklearn:
             return TreeSearch(X, metric, name, params, workers)
-    if name != "precomputed":  # which is too large to keep twice
-        X = X.copy()  # scikit-learn would search the caller's array, whatever became of it
+    if name != "precomputed":  # a matrix of distances is too large to keep twice
+        X = X.copy()  # so that the caller may change the array afterwards
     return ForeignSearch(X, metric=name, metric_params=params, p=None, **options)
 
 
@@ -145,7 +151,7 @@ def _exact_origin(X: Array) -> Array | None:
 
 
 def _zero_vectors(X: Array, name: str) -> Array:
-    """Under cosine the tree refuses all-zero rows, which for scikit-learn are 1 from any row."""
+    """The all-zero rows under cosine. The tree refuses them; scikit-learn puts them 1 from all."""
     return np.flatnonzero(~X.any(axis=1)) if name == "cosine" else np.empty(0, np.int64)
 
 

@@ -12,7 +12,7 @@ from .._base.types import EXACT_INTEGERS, Array
 def validated(estimator: Any, X: Any, *y: Any, reset: bool = True, **options: Any) -> Any:
     """As `validate_data`, which gives `X`, or a pair if there is a `y`.
 
-    That takes longer than a small search, so plain numbers are spared what they do not need.
+    `validate_data` takes longer than a small search, so plain numbers skip most of it.
     """
     is_frame = _is_plain_frame(X)
     rows = inputs.reals(X, "X") if is_frame else X
@@ -57,7 +57,7 @@ def _is_plain_target(y: Any, count: int) -> bool:
 
 
 def _refuse_rounding(given: Any, rows: Any) -> None:
-    """scikit-learn turns a table of integers beside floats into floats, without a word."""
+    """Raise if scikit-learn rounded large integers, as it does in a table that also has floats."""
     is_converted = isinstance(rows, np.ndarray) and rows.dtype == np.float64
     if is_converted and max(rows.max(), -rows.min()) >= EXACT_INTEGERS:
         inputs.reals(given, "X")

@@ -1,4 +1,4 @@
-"""scikit-learn's two trees. Both are the one `nearwood.KDTree`, with their metrics and returns."""
+"""scikit-learn's two trees. Both search with `nearwood.KDTree`."""
 
 import copyreg
 import functools
@@ -47,7 +47,7 @@ class BinaryTree(Mixin):
         ours = tree_metric(metric, kwargs, rows.shape[1]) if metric in self.valid_metrics else None
         if ours is None:
             self._points = np.array(rows, np.float64)
-            self._theirs = self._built_by_sklearn()  # now, so that it refuses what it must
+            self._theirs = self._built_by_sklearn()  # at once, to raise any error here
             return
         upright = _upright(rows) if metric == "haversine" else rows
         self._search = TreeSearch(upright, ours, metric, kwargs, 1)
@@ -222,7 +222,7 @@ class BinaryTree(Mixin):
         radii = np.atleast_1d(inputs.reals(r, "r"))
         if radii.ndim != 1:
             raise ValueError("r must be a 1-dimensional array")
-        if self._search is None:  # which answers in order of radius
+        if self._search is None:  # scikit-learn's counts come in order of radius
             counts = self._theirs.two_point_correlation(X, radii, dualtree)
             return counts[radii.argsort().argsort()]
         tree, rows = self._search.tree, self._search.placed(self._queries(X))
@@ -235,7 +235,7 @@ class BinaryTree(Mixin):
     def __getstate__(self) -> pickles.State:
         if self._search is None:
             return pickles.versioned(vars(self), {}, ("_points",))
-        is_as_given = self._search.name != "haversine"  # so that the tree can give them back
+        is_as_given = self._search.name != "haversine"  # else `_upright` may have moved points
         without = ("_search", "_sums", "_theirs", *(["_points"] if is_as_given else []))
         return pickles.versioned(vars(self), {"search": vars(self._search)}, without)
 
@@ -321,9 +321,9 @@ class BallTree(BinaryTree, sklearn.neighbors.BallTree):
 
 
 def _upright(rows: Array) -> Array:
-    """Points whose latitude runs over a pole, as the same places in the usual coordinates.
+    """Give the usual coordinates to places whose latitude runs over a pole.
 
-    scikit-learn's trees take them. Beyond a full turn they can only be degrees, and are left for
+    scikit-learn's trees take such latitudes. One beyond 2π must be in degrees, so it is left for
     the tree to refuse.
     """
     sizes = np.abs(rows[:, 0])
