@@ -116,6 +116,8 @@ def nearest(snapshot: Snapshot, x: Array, k: int, radii: Array) -> Neighbors | N
 
 
 def count(snapshot: Snapshot, x: Array, radii: Array) -> Any:
+    if x.size > MOST_COORDINATES:
+        return None
     counts = _empty(1 if x.ndim == 1 else x.shape[:-1], _INT64)
     if _answered(snapshot, COUNT, 1, x, radii, NO_DISTANCES, counts, counts):
         return counts[0] if x.ndim == 1 else counts
@@ -126,6 +128,8 @@ def listed(
     snapshot: Snapshot, job: int, x: Array, radii: Array, with_distances: bool
 ) -> Matches | None:
     """For `BOXES`, a query is the low corner and then the high one, and its radius is 0."""
+    if x.size > MOST_COORDINATES:
+        return None
     try:
         room = distances, indices = _idle_lists.pop()
     except IndexError:
