@@ -15,7 +15,6 @@ import nearwood
 from nearwood import KDTree
 from nearwood._kernels.collect import clusters
 from nearwood._kernels.layout import BLOCK, UnitRows
-from nearwood._kernels.search import traverse
 from nearwood._search import derived_groups, fullscan, grouping, samples, scanning, switching
 
 seeds, shapes = st.integers(0, 2**32), st.sampled_from(oracle.SHAPES)
@@ -204,20 +203,6 @@ def test_another_thread_finds_first_that_a_child_has_no_cores(monkeypatch):
     monkeypatch.setattr(clusters, "each_lane", overtaken)
     clusters._update_shared(clusters.Links(parents, shared, None), fans, 0, 100)
     assert (shared[: len(fans.ends)] == clusters.NO_CORES).all()
-
-
-@pytest.fixture
-def work(monkeypatch):
-    """The blocks and fans that each call of the traversal measured."""
-    search, done = traverse.search, []
-
-    def counted(*arguments):
-        turn, work = search(*arguments)
-        done.append(work)
-        return turn, work
-
-    monkeypatch.setattr(traverse, "search", counted)
-    return done
 
 
 @pytest.mark.parametrize("shape", ["uniform", "duplicates", "grid", "clustered"])
