@@ -129,13 +129,15 @@ def test_a_cpu_quota_lowers_only_the_default(workers, variable, expected, monkey
     if variable:
         monkeypatch.setenv("NUMBA_NUM_THREADS", str(variable))
     script = f"""
+    import proclimits
     from nearwood._base import threads
+    proclimits.get_cpu_limit = lambda: 0.5
     helpers = []
     threads._pool.submit = lambda *job: helpers.append(job)
     threads.spread(lambda start, stop: stop, 0, 100, 1, threads.count({workers}))
     print(1 + len(helpers))
     """
-    assert run(script, LOKY_MAX_CPU_COUNT="1") == [str(expected)]  # counts like a quota of one core
+    assert run(script) == [str(expected)]
 
 
 def test_each_piece_runs_once():
@@ -144,21 +146,11 @@ def test_each_piece_runs_once():
     assert sorted(done) == list(range(200_000))
 
 
-def test_threads_leave_joblibs_processes_alone():
-    script = """
-    import joblib
-    from nearwood._base import threads
-    threads.each(abs, range(9), threads.count(-1))
-    print(*joblib.Parallel(2)(joblib.delayed(len)(np.ones(500_000)) for _ in range(2)))
-    """
-    assert run(script) == ["500000"] * 2
-
-
 def test_a_small_job_waits_for_no_library_that_asks_the_machine():
     script = """
     import sys
     nearwood.KDTree(rng.random((1000, 3))).query(rng.random(3))
-    print(*{"joblib", "psutil"} & set(sys.modules))
+    print(*{"proclimits", "psutil"} & set(sys.modules))
     """
     assert run(script) == []
 
@@ -191,8 +183,8 @@ def test_importing_changes_no_setting_and_needs_no_extra():
     def settings():
         named = {name: value for name, value in vars(numba.config).items() if name.isupper()}
         return named, np.geterr(), np.get_printoptions(), dict(os.environ)
-    before = settings()
-    sys.modules.update(dict.fromkeys("scipy sklearn matplotlib dask pandas pyarrow".split()))
+    before, extras = settings(), "scipy sklearn joblib matplotlib dask pandas pyarrow".split()
+    sys.modules.update(dict.fromkeys(extras))
     nearwood.KDTree([[0.0]]).query([1.0])
     print(settings() == before, numba.njit(lambda array: array[len(array) - 4])(np.arange(3)))
     """

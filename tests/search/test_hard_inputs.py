@@ -5,6 +5,7 @@ import tracemalloc
 
 import numpy as np
 import oracle
+import proclimits
 import pytest
 
 from nearwood import KDTree, Neighbors
@@ -118,14 +119,9 @@ def test_a_huge_result_is_counted_refused_or_streamed(rng, work, monkeypatch):
     assert peak < 20 * 10**6
 
 
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    for name, text in (
-        ("max", "300000000"),
-        ("current", "250000000"),
-        ("stat", "inactive_file 10000000"),
-    ):
-        (tmp_path / f"memory.{name}").write_text(text + "\n")
-    monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
+def test_a_containers_limit_counts(monkeypatch):
+    budget = proclimits.MemoryBudget(limit=300_000_000, used=240_000_000, available=60_000_000)
+    monkeypatch.setattr(proclimits, "get_memory_budget", lambda: budget)
     assert memory.available() == 60_000_000
     with pytest.raises(MemoryError, match="9,000,000 matches"):
         KDTree(np.zeros((3000, 1))).query_radius(np.zeros((3000, 1)), 0)

@@ -7,6 +7,7 @@ the caller, who works too, soon hears a Ctrl-C.
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -38,7 +39,7 @@ if hasattr(os, "register_at_fork"):
 class _EveryCore(int):
     """The number of cores in sight, which `spread` lowers to a container's CPU quota.
 
-    Finding the quota takes a slow import, for which a job on one thread should not wait.
+    Finding the quota takes an import, for which a job on one thread should not wait.
     """
 
 
@@ -55,10 +56,9 @@ def count(workers: int | None) -> int:
 
 @functools.cache
 def _cores_within_quota() -> int:
-    # This is loky's function. Importing loky itself would take over joblib's worker processes.
-    from joblib import cpu_count
+    import proclimits
 
-    return cpu_count()
+    return math.ceil(proclimits.get_cpu_limit() or _EVERY_CORE)
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item], workers: int) -> list[Result]:
