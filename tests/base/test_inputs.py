@@ -1,5 +1,6 @@
 import copy
 import pickle
+import sys
 
 import numpy as np
 import oracle
@@ -98,13 +99,17 @@ def test_a_bad_row_deep_in_a_threaded_batch(rng):
 @pytest.mark.parametrize(
     ("points", "error", "message"),
     [
-        (None, TypeError, "points must be a dense array"),
+        (None, TypeError, "points must hold real numbers, not None"),
         ([1, 2, 3], ValueError, "reshape"),
         (np.zeros((2, 2, 2)), ValueError, r"shape \(n, d\)"),
         (np.zeros((2, 0)), ValueError, "dimensions"),
-        ([[1, 2], [3]], ValueError, "equal length"),
-        ([["1", "2"]], TypeError, "real numbers"),
-        ([[1j]], TypeError, "real numbers"),
+        ([[1, 2], [3, 4], [5]], ValueError, "row 2 has the length 1, and row 0 has 2"),
+        ([[1, 2], 3], ValueError, "row 1 has the length 1"),
+        ([[1, 2], [3, [4]]], ValueError, "equal length"),
+        (pd.Series([None, np.ones(2)]), ValueError, "row 0 is missing"),
+        ([[1, 2], [3, "4"]], TypeError, "row 1 holds '4'"),
+        ([[1], [1j]], TypeError, "row 1 holds 1j"),
+        (np.array([["1"]]), TypeError, "real numbers"),
         ([[1], [None]], TypeError, "row 1 holds None"),
         (pd.DataFrame({"a": [1.0], "b": ["x"]}), TypeError, "row 0 holds 'x'"),
         (np.ma.masked_equal([[1, 2], [3, 4]], 4), ValueError, "row 1 has a masked"),
@@ -118,6 +123,16 @@ def test_a_bad_row_deep_in_a_threaded_batch(rng):
 def test_bad_points(points, error, message):
     with pytest.raises(error, match=message):
         KDTree(points)
+
+
+@pytest.mark.parametrize("form", [int, np.int64, lambda r: [r], lambda r: np.array([r])])
+@pytest.mark.parametrize(("r", "count"), [(2**60 - 1, 1), (2**60 + 1, 2), (sys.maxsize, 2)])
+def test_a_radius_may_be_any_integer(form, r, count):
+    tree = KDTree([[0], [2**60]])
+    assert tree.count_radius([[0]], form(r)) == count
+    assert tree.query([[0]], 2, max_distance=form(r)).found.sum() == count
+    assert tree.query([[0]], 2, beyond=form(r)).found.sum() == 2 - count
+    assert tree.count_radius([0], 10**400) == 2
 
 
 def test_large_integers_that_fit_are_welcome():

@@ -1,5 +1,6 @@
 """The same data gives the same answer, or the same refusal, whatever holds it."""
 
+import collections
 import datetime
 import subprocess
 import sys
@@ -110,9 +111,9 @@ def tables(draw):
     return table
 
 
-def assert_outcome(call, data, cells_by_row, expected):
-    """The row with a missing or an inexact cell is named. Without one, `expected()` comes out."""
-    bad = [row for row, cells in enumerate(cells_by_row) if None in cells or BIG in cells]
+def assert_outcome(call, data, cells_by_row, expected, refused=(None, BIG)):
+    """The first row with a refused cell is named. Without one, `expected()` comes out."""
+    bad = [row for row, cells in enumerate(cells_by_row) if any(c in refused for c in cells)]
     if bad:
         with pytest.raises(ValueError, match=f": row {bad[0]} "):
             call(data)
@@ -144,12 +145,12 @@ def test_points_and_queries_in_any_table(form, table):
 def test_radii_and_weights_in_any_column(form, table):
     cells, tree = table["a"], KDTree(LINE)
     data, rows = NUMBER_COLUMNS[form](cells), [[cell] for cell in cells]
-    for call in (
-        lambda r: tree.count_radius(LINE, r),
-        lambda r: tree.query(LINE + 1, 2, max_distance=r).indices,
-        lambda weights: tree.count_pairs([3, 9], weights=weights),
+    for call, refused in (
+        (lambda r: tree.count_radius(LINE, r), [None]),
+        (lambda r: tree.query(LINE + 1, 2, max_distance=r).indices, [None]),
+        (lambda weights: tree.count_pairs([3, 9], weights=weights), [None, BIG]),
     ):
-        assert_outcome(call, data, rows, lambda call=call: call(np.array(cells, float)))
+        assert_outcome(call, data, rows, lambda call=call: call(np.array(cells, float)), refused)
 
 
 def plain(values):
@@ -227,8 +228,32 @@ def test_a_frame_of_booleans_stays_boolean(form):
 def test_polars_keeps_its_nanoseconds():
     times = np.array([1, 2, 3], "M8[ns]")
     assert list(KDTree(LINE, pl.DataFrame({"t": times, "n": [1, 2, 3]})).values[:, 0]) == [*times]
-    with pytest.raises(ValueError, match="zone and nanoseconds"):
-        KDTree(LINE, pl.Series(times).dt.replace_time_zone("UTC"))
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda times: times.dt.replace_time_zone("UTC"),
+        lambda times: times.dt.time(),
+        lambda times: times.to_frame().to_struct().reshape((3, 1)),
+        lambda times: times.reshape((3, 1)).arr.to_list(),
+        lambda times: times.dt.replace_time_zone("UTC").reshape((3, 1)),
+    ],
+    ids=["zone", "time of day", "struct", "list", "array with a zone"],
+)
+def test_nanoseconds_that_polars_would_drop_are_refused(wrap):
+    times = np.array([1000, 2000, 3000], "M8[ns]")
+    whole = wrap(pl.Series("t", times))
+    assert KDTree(LINE, whole).values[:].tolist() == whole.to_list()
+    with pytest.raises(ValueError, match="values has nanoseconds"):
+        KDTree(LINE, wrap(pl.Series("t", times + 1)))
+
+
+@pytest.mark.parametrize("form", [pl.Series, lambda texts: pl.DataFrame({"text": texts})])
+@pytest.mark.parametrize(("odd", "kind"), [("b", "U"), ("b" * 65, "O"), ("b\0", "O")])
+def test_polars_text_has_a_fixed_width_only_if_that_suits_it(form, odd, kind):
+    values = KDTree(LINE, form(["a", odd, ""])).values[:]
+    assert (values.ravel().tolist(), values.dtype.kind) == (["a", odd, ""], kind)
 
 
 @pytest.mark.parametrize(
@@ -287,6 +312,12 @@ def test_the_first_frame_sets_the_names(form, start, tmp_path):
             with pytest.raises(ValueError, match=r"columns \['b', 'a'\]"):
                 call(*arguments)
         assert tree.values[:].tolist() == [*start.tolist(), [1, 3], [2, 4]]
+
+
+def test_rows_in_a_deque_keep_their_names():
+    rows = collections.deque(row for _, row in pd.DataFrame(SWAPPED).iterrows())
+    with pytest.raises(ValueError, match="x has the columns"):
+        KDTree(pd.DataFrame(STRAIGHT)).query(rows)
 
 
 def test_a_refused_insert_sets_no_names():
@@ -356,8 +387,9 @@ def test_lazy_frames():
     [np.ma.masked_equal([3, -9999], -9999), [3, np.ma.masked], Masked([3, -9999], [False, True])],
     ids=type,
 )
-def test_a_mask_in_a_later_row_is_seen(row):
-    rows = [[1, 2], row]
+@pytest.mark.parametrize("holder", [list, collections.deque])
+def test_a_mask_in_a_later_row_is_seen(row, holder):
+    rows = holder([[1, 2], row])
     for call in (lambda: KDTree(rows), lambda: KDTree(LINE[:2], rows)):
         with pytest.raises(ValueError, match=r"row 1 .*masked"):
             call()

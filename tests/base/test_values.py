@@ -320,3 +320,10 @@ def test_a_short_slice_costs_no_list_of_all_indices(removed):
     np.testing.assert_array_equal(first, np.delete(line(5), removed, axis=0))
     assert peak < 50_000
     assert tree.points[2 :: 10**30].tolist() == [[4, 5]]
+
+
+def test_records_keep_their_times_beside_other_values():
+    records = np.ones(1, [("count", "i4"), ("time", "M8[ns]")])
+    tree = tree_of(records)
+    tree.insert((5, 5), "other")
+    assert tree.values[0]["time"] == records["time"][0]

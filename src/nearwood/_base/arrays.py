@@ -6,6 +6,10 @@
 import itertools
 import math
 import numbers
+import operator
+import sys
+from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -37,7 +41,7 @@ def refuse_units(data: Any, name: str) -> None:
             )
 
 
-def cell_types(data: list[Any] | tuple[Any, ...]) -> set[type]:
+def cell_types(data: Iterable[Any]) -> set[type]:
     """The types on the first level of nested lists that holds anything but lists."""
     types = set(map(type, data))
     if types and types <= _LISTS:
@@ -47,6 +51,8 @@ def cell_types(data: list[Any] | tuple[Any, ...]) -> set[type]:
 
 def unwrapped(data: Any, name: str) -> Any:
     """An array, a scalar or nested lists of them, in which no mask, unit or frame is left."""
+    if isinstance(data, deque):
+        data = list(data)
     if isinstance(data, list | tuple):
         return data if cell_types(data) <= _PLAIN else _unwrapped_items(data, name)
     if type(data) in _PLAIN:
@@ -88,13 +94,19 @@ def reals(data: Any, name: str) -> Array:
         return data
     if type(data) in _LISTS and _FLOATS.issuperset(map(type, data)):  # as one point often is
         return np.array(data, _FLOAT64)
-    if data is None or hasattr(type(data), "toarray"):
+    if data is None:
+        raise TypeError(f"{name} must hold real numbers, not None")
+    if hasattr(type(data), "toarray"):
         raise TypeError(f"{name} must be a dense array of numbers, not {type(data).__name__}")
     data = unwrapped(data, name)
     try:
         array = np.asarray(data)
     except ValueError as error:
+        if isinstance(data, list | tuple):
+            _refuse_uneven(data, name)
         raise ValueError(f"{name} must be numbers in rows of equal length ({error})") from None
+    if array.dtype.kind in "SUc" and isinstance(data, list | tuple):
+        array = np.asarray(data, object)  # one such cell has converted the rest, so find it
     if array.dtype.kind == "O":
         return _reals_from_objects(array, name)
     if array.dtype.kind not in "biuf":
@@ -110,6 +122,29 @@ def reals(data: Any, name: str) -> Array:
     if may_round and array.itemsize == 8 and np.count_nonzero(np.abs(floats) >= EXACT_INTEGERS):
         return _reals_from_objects(np.asarray(data, dtype=object), name)
     return floats
+
+
+def _refuse_uneven(rows: list[Any] | tuple[Any, ...], name: str) -> None:
+    """Name the first row that is missing, or is not as long as the first one."""
+    lengths = [operator.length_hint(row, 1) for row in rows]
+    for at, (row, length) in enumerate(zip(rows, lengths, strict=True)):
+        if frames.is_null(row):
+            raise NullCellError(name, at, "is missing")
+        if length != lengths[0]:
+            problem = f"has the length {length}, and row 0 has {lengths[0]}; rows must be alike"
+            raise BadRowError(name, at, problem)
+
+
+def limits(data: Any, name: str) -> Array:
+    """Like `reals`, for numbers that distances are compared with.
+
+    An integer that float64 lacks, such as `sys.maxsize`, is rounded down. No distance lies between.
+    """
+    try:
+        return reals(data, name)
+    except BadRowError:
+        cells = np.asarray(unwrapped(data, name), object)
+    return _reals_from_objects(cells, name, rounds_down=True)
 
 
 def _reals_from_frame(frame: Any, name: str) -> Array:
@@ -133,13 +168,13 @@ def _reals_from_frame(frame: Any, name: str) -> Array:
     return rows
 
 
-def _reals_from_objects(array: Array, name: str) -> Array:
+def _reals_from_objects(array: Array, name: str, rounds_down: bool = False) -> Array:
     width = array.shape[-1] if array.ndim > 1 else 1
-    floats = (_real(item, name, at // width) for at, item in enumerate(array.flat))
+    floats = (_real(item, name, at // width, rounds_down) for at, item in enumerate(array.flat))
     return np.fromiter(floats, np.float64, array.size).reshape(array.shape)
 
 
-def _real(item: Any, name: str, row: int) -> float:
+def _real(item: Any, name: str, row: int, rounds_down: bool) -> float:
     if isinstance(item, float):
         return item
     if type(item) is not int:
@@ -155,11 +190,13 @@ def _real(item: Any, name: str, row: int) -> float:
     try:
         number = float(exact)
     except OverflowError:
-        raise BadRowError(name, row, _INEXACT) from None
+        number = sys.float_info.max if exact > 0 else -sys.float_info.max
     is_large = EXACT_INTEGERS <= abs(number) < math.inf
-    if is_large and exact != number and isinstance(exact, numbers.Number):
+    if not (is_large and exact != number and isinstance(exact, numbers.Number)):
+        return number
+    if not rounds_down:
         raise BadRowError(name, row, _INEXACT)
-    return number
+    return math.nextafter(number, -math.inf) if number > exact else number
 
 
 def booleans_or_integers(data: Any, name: str) -> Array:

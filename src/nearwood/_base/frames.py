@@ -12,6 +12,9 @@ import numpy as np
 
 from .types import EXACT_INTEGERS, Array, Columns, objects
 
+# Fixed-width text gives every value the room of the longest, so longer text is kept as objects.
+WIDEST_TEXT = 64
+
 _NEVER_FRAMES = (np.ndarray, list, tuple, type(None), float, str, np.generic, range, numbers.Number)
 
 
@@ -124,9 +127,13 @@ def floats_of(frame: Any) -> Array | None:
 def array_of(series: Any, name: str) -> Array:
     """A column in a NumPy dtype if one holds it, with NaN or NaT for null; or else as objects."""
     nw, dtype = _narwhals(), series.dtype
-    if dtype in (nw.Int128, nw.UInt128, nw.Struct) or has_zone(series):
+    if _is_beyond_numpy(dtype):
         return objects_of(series, name)
-    if dtype == nw.Categorical and series.implementation.is_pyarrow():
+    if dtype == nw.String and series.implementation.is_polars():
+        # It would come as fixed-width text, which also loses any NULs at its end.
+        if ((series.str.len_chars() > WIDEST_TEXT) | series.str.ends_with("\0")).any():
+            return objects_of(series, name)
+    elif dtype == nw.Categorical and series.implementation.is_pyarrow():
         native = series.to_native()
         # Its `to_numpy` puts a category in a null's place, and drops a time's zone.
         if series.null_count() or getattr(native.type.value_type, "tz", None):
@@ -145,18 +152,37 @@ def array_of(series: Any, name: str) -> Array:
     return array
 
 
+def _is_beyond_numpy(dtype: Any) -> bool:
+    """Whether `to_numpy` would lose something of such cells, or of the cells in such lists."""
+    nw = _narwhals()
+    if dtype in (nw.List, nw.Array):
+        return _is_beyond_numpy(dtype.inner)
+    is_zoned = getattr(dtype, "time_zone", None) is not None
+    return is_zoned or dtype in (nw.Int128, nw.UInt128, nw.Struct, nw.Time)
+
+
 def objects_of(series: Any, name: str) -> Array:
     """A column as the objects that its own library gives for its cells."""
-    if series.implementation.is_polars() and getattr(series.dtype, "time_unit", None) == "ns":
-        times = series.to_numpy()  # Polars' objects are Python's, which end at microseconds
-        if (times.view(np.int64)[~np.isnat(times)] % 1000).any():
-            if has_zone(series):
-                raise ValueError(
-                    f"{name} has times with both a zone and nanoseconds, which Polars cannot hand "
-                    "over; drop the zone with .dt.replace_time_zone(None)"
-                )
-            return objects(times)
-    return objects(series.to_list())
+    if not (series.implementation.is_polars() and _has_nanoseconds(series.to_native())):
+        return objects(series.to_list())
+    if hasattr(series.dtype, "time_unit") and not has_zone(series):
+        return objects(series.to_numpy())
+    raise ValueError(
+        f"{name} has nanoseconds, which Polars can hand over only in a column of durations, or of "
+        "datetimes with no zone; convert it to one, as with .dt.replace_time_zone(None)"
+    )
+
+
+def _has_nanoseconds(column: Any) -> bool:
+    """Whether a Polars column has a time too fine for Python's objects, in a list or struct too."""
+    polars, dtype = sys.modules["polars"], column.dtype
+    if dtype == polars.Struct:
+        return any(map(_has_nanoseconds, column.struct.unnest()))
+    if dtype in (polars.List, polars.Array):
+        may_have = dtype.inner.is_nested() or dtype.inner.is_temporal()
+        return may_have and _has_nanoseconds(column.explode())
+    is_fine = dtype == polars.Time or getattr(dtype, "time_unit", None) == "ns"
+    return is_fine and (column.to_physical() % 1000 != 0).any()
 
 
 def has_zone(series: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from . import arrays, labels
-from .arrays import reals, refuse_units
+from .arrays import limits, reals, refuse_units
 from .errors import BadRowError as BadRowError
 from .errors import refuse_rows
 from .frames import columns_of as columns_of
@@ -80,7 +80,7 @@ def radii(data: Any, name: str, shape: tuple[int, ...]) -> Array:
     """A distance for all queries or one for each, flat."""
     if type(data) is float and data >= 0:
         return np.array([data])
-    array = reals(data, name).astype(np.float64)
+    array = limits(data, name).astype(np.float64)
     if array.ndim:
         try:
             array = np.broadcast_to(array, shape)
@@ -131,8 +131,8 @@ def scale(number: Any, name: str) -> float:
         raise ValueError(f"{name} must be positive, not {number}")
     size = not_negative(number, name)
     if not 1 / MAX_COORDINATE <= size <= MAX_COORDINATE:
-        limits = f"{1 / MAX_COORDINATE:g} to {MAX_COORDINATE:g}"
-        raise ValueError(f"{name} must be from {limits}, not {size}; rescale the data")
+        span = f"{1 / MAX_COORDINATE:g} to {MAX_COORDINATE:g}"
+        raise ValueError(f"{name} must be from {span}, not {size}; rescale the data")
     return size
 
 

@@ -1,5 +1,6 @@
 """The names of columns and the labels of rows. Cells go by position, so labels must agree."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ def names_of(data: Any, name: str, known: Columns = None, owner: str = "the tree
 
 def _labels_of_rows(data: Any) -> list[tuple[Any, ...]]:
     """The distinct labels of the pandas series in `data`, which is one row or a list of them."""
-    rows = data if isinstance(data, list | tuple) else [data]
+    rows = data if isinstance(data, list | tuple | deque) else [data]
     return [labels for labels in dict.fromkeys(map(frames.labels_of, rows)) if labels]
 
 

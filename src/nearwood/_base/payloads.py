@@ -1,6 +1,7 @@
 """The `values` that travel with points: taking them in, and joining them, without changing any."""
 
 import datetime
+from collections import deque
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
@@ -13,8 +14,6 @@ from .types import EXACT_INTEGERS, Array, objects
 Shape = tuple[int, ...]
 
 _PLAIN = (bool, int, float, complex, str, bytes)
-# Fixed-width text gives every value the room of the longest, so longer text is kept as objects.
-_WIDEST_TEXT = 64
 
 
 def as_values(data: Any, count: int, no_values: Array | None = None) -> Array:
@@ -58,7 +57,7 @@ def of_one_point(value: Any, no_values: Array | None) -> Any:
 
 def _refuse_hidden(data: Any) -> None:
     """Refuse units and masked cells, in the values themselves or in a list of them."""
-    if isinstance(data, list | tuple):
+    if isinstance(data, list | tuple | deque):
         if any(map(_may_hide, arrays.cell_types(data))):
             for row, item in enumerate(data):
                 try:
@@ -142,7 +141,7 @@ def _from_scalars(items: list[Any], kinds: set[str]) -> Array | None:
             return typed
         return typed if "f" in kinds and _holds_integers(typed, items) else None
     if kinds in ({"U"}, {"S"}):
-        if max(map(len, items)) > _WIDEST_TEXT:
+        if max(map(len, items)) > frames.WIDEST_TEXT:
             return None
         typed = np.array(items)
         return typed if typed.tolist() == items else None  # NumPy drops trailing NULs
@@ -199,7 +198,7 @@ def common_dtype(parts: Sequence[Array]) -> np.dtype[Any]:
         is_signed = any(part.min(initial=0) < 0 for part in parts if part.dtype.kind == "i")
         dtype = np.dtype(np.int64 if is_signed else np.uint64)
     if dtype.kind in "US" and dtype != parts[0].dtype:
-        is_wide = dtype.itemsize > np.dtype((dtype.kind, _WIDEST_TEXT)).itemsize
+        is_wide = dtype.itemsize > np.dtype((dtype.kind, frames.WIDEST_TEXT)).itemsize
         return np.dtype(object) if is_wide else dtype
     return dtype if all(_fits(part, dtype) for part in parts) else np.dtype(object)
 
@@ -218,6 +217,7 @@ def _fits(values: Array, dtype: np.dtype[Any]) -> bool:
 
 
 def converted(values: Array, dtype: np.dtype[Any]) -> Array:
-    if values.dtype.kind in "mM" and dtype.kind == "O":  # `astype` makes integers of fine times
+    if values.dtype.kind in "mMV" and dtype.kind == "O":
+        # `astype` would make integers of nanoseconds, in a record too.
         return objects(values.ravel()).reshape(values.shape)
     return values.astype(dtype, copy=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._base import inputs
-from .._base.types import Array
+from .._base.types import EXACT_INTEGERS, Array
 
 
 def coordinates(data: Any, name: str) -> Array:
@@ -26,6 +26,10 @@ def coordinates(data: Any, name: str) -> Array:
 def queries(x: Any, dimensions: int) -> Array:
     """One point or a batch. On a line, a bare number is a point."""
     array = coordinates(x, "x")
+    if array.ndim < 2 and not array.size:  # the engine would take it for a batch of none
+        raise ValueError(
+            f"x is empty; a batch with no points must have the shape (0, {dimensions})"
+        )
     return array.reshape(1) if dimensions == 1 and not array.ndim else array
 
 
@@ -66,15 +70,15 @@ def whole_number(number: Any, name: str) -> int:
 
 def leaf_size(number: Any) -> int:
     """SciPy drops a fraction, as in `leafsize=np.sqrt(n)`."""
-    size = number if type(number) is int else scalar(number, "leafsize") // 1
+    size = number if type(number) is int else np.floor(scalar(number, "leafsize"))
     return whole_number(size, "leafsize")
 
 
 def scalar(number: Any, name: str) -> float:
     """One real number of any type, such as an array with no axes."""
-    if type(number) is float:
-        return number
-    array = inputs.reals(number, name)
+    if isinstance(number, float) or (type(number) is int and abs(number) < EXACT_INTEGERS):
+        return float(number)
+    array = inputs.limits(number, name)
     if array.ndim:
         raise ValueError(f"{name} must be one number, not of shape {array.shape}")
     return float(array)
@@ -90,14 +94,13 @@ def ranks(k: Any, stored: int) -> Array:
 
 
 def distance(number: Any, name: str) -> float:
-    if (isinstance(number, float) and number >= 0) or (type(number) is int and 0 <= number < 2**53):
-        return float(number)
-    return float(inputs.radii(scalar(number, name), name, ())[0])
+    real = scalar(number, name)
+    return real if real >= 0 else inputs.radii(real, name, ()).item()  # which refuses it
 
 
 def radius_of_one(r: Any) -> float:
     """The radius of a single point, which may come as an array of one."""
-    if type(r) is not float and (array := inputs.reals(r, "r")).shape == (1,):
+    if not isinstance(r, float | int) and (array := inputs.limits(r, "r")).shape == (1,):
         r = array[0]
     return distance(r, "r")
 

@@ -67,7 +67,7 @@ class cKDTree:
         boxsize: ArrayLike | None = None,
     ) -> None:
         rows = arguments.coordinates(data, "data")
-        if rows.ndim != 2:
+        if rows.ndim != 2 or not rows.shape[1]:
             raise ValueError(f"data must be of shape (n, m), not {rows.shape}")
         self.data = np.array(rows, np.float64, order="C", copy=True if copy_data else None)
         self.n, self.m = rows.shape
@@ -282,7 +282,7 @@ class cKDTree:
         array([1, 3])
         """
         ours, theirs = self.__measuring(p), self.__comparable(other).__measuring(p)
-        given = inputs.reals(r, "r")
+        given = inputs.limits(r, "r")
         if given.ndim > 1:
             raise ValueError(f"r must be one number or one-dimensional, not of shape {given.shape}")
         radii = inputs.radii(given, "r", given.shape)
@@ -377,11 +377,12 @@ class cKDTree:
 
     def __measuring(self, p: float, eps: float = 0.0) -> NativeTree:
         """The engine for a norm. All share one set of arrays. `eps` is only checked."""
-        if eps != 0:
+        if type(eps) is not float or eps:
             inputs.not_negative(arguments.scalar(eps, "eps"), "eps")
+        if type(p) is not float:
+            p = arguments.scalar(p, "p")
         if p == 2:
             return self.__engine
-        p = arguments.scalar(p, "p")
         engine = self.__norms.get(p)
         if engine is None:
             engine = copy.copy(self.__engine)
