@@ -266,7 +266,8 @@ class InReach(Holder):
         array([1, 2, 3])
         """
         ours, theirs = self._sides(other)
-        given, weights = inputs.reals(radii, "radii"), arguments.pair_weights(weights, ours, theirs)
+        given = inputs.limits(radii, "radii")
+        weights = arguments.pair_weights(weights, ours, theirs)
         flat = inputs.radii(given, "radii", given.shape)
         order = np.argsort(flat, kind="stable")
         if not len(flat):

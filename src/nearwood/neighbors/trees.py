@@ -219,7 +219,7 @@ class BinaryTree(Mixin):
         >>> KDTree([[0], [1], [5]]).two_point_correlation([[0], [4]], [1, 3])
         array([3, 4])
         """
-        radii = np.atleast_1d(inputs.reals(r, "r"))
+        radii = np.atleast_1d(inputs.limits(r, "r"))
         if radii.ndim != 1:
             raise ValueError("r must be a 1-dimensional array")
         if self._search is None:  # scikit-learn's counts come in order of radius
