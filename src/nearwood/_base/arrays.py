@@ -192,7 +192,8 @@ def _real(item: Any, name: str, row: int, rounds_down: bool) -> float:
     except OverflowError:
         number = sys.float_info.max if exact > 0 else -sys.float_info.max
     is_large = EXACT_INTEGERS <= abs(number) < math.inf
-    if not (is_large and exact != number and isinstance(exact, numbers.Number)):
+    is_rounded = is_large and exact != number and isinstance(exact, numbers.Number)
+    if not is_rounded:
         return number
     if not rounds_down:
         raise BadRowError(name, row, _INEXACT)
