@@ -142,6 +142,13 @@ def test_pandas_keeps_the_left_labels_and_goes_by_position():
     assert left.equals(before[0]) and right.equals(before[1])
 
 
+def test_big_endian_columns_are_read():
+    stars = pd.DataFrame({"x": np.array([0, 5, np.nan], ">f8"), "id": np.array([7, 8, 9], ">i4")})
+    joined = join(stars, stars, "x", different="id")
+    assert joined["match_id"].tolist() == [8, 7, pd.NA]
+    assert stars["x"].dtype == ">f8"
+
+
 def test_the_rarer_pandas_columns_survive():
     right = pd.DataFrame(
         {

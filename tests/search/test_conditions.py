@@ -160,9 +160,9 @@ def test_conditions_prune_however_the_keys_lie(count, work, rng):
 
 
 def test_regions_with_an_oblique_border_get_boxes_of_their_own(work, rng):
-    points = rng.random((100_000, 3))
+    points = rng.random((30_000, 3))
     KDTree(points).query_self(3, where=Different(points.sum(axis=1) < 1.5))
-    assert sum(work) < 45 * len(points)  # with shared boxes it is 60
+    assert sum(work) < 28 * len(points)
 
 
 @pytest.mark.parametrize("length", [0, 0.001, 0.01])
@@ -197,6 +197,7 @@ def test_what_is_too_near_prunes_and_what_surely_counts_is_taken_whole(work, rng
 
 LINE = [[0], [1], [2], [3]]
 DAYS = np.array(["2020-01-03", "2020-01-01", "2020-01-02", "2020-01-01"], "M8[D]")
+MONTHS = pd.PeriodIndex(["2020-03", "1960-01", "2020-02", "2020-01"], freq="M")
 ZONED = pd.Series(DAYS.astype("M8[s]")).dt.tz_localize("Europe/Berlin")
 NIGHT = datetime.datetime(2020, 10, 25, 2, tzinfo=zoneinfo.ZoneInfo("Europe/Berlin"))  # comes twice
 LAST, NOON = np.datetime64("9999-12-31"), np.datetime64("2020-01-02T12", "ns")
@@ -231,6 +232,8 @@ def matches(condition):
         (np.array([LAST, "1500", "2020-01", "2019"], "M8[M]"), np.datetime64("2020", "ns")),
         ([LAST, NOON - 1, NOON, datetime.datetime.min], NOON),
         (np.array([10**6, -(10**6), 1, 0], "m8[D]"), np.timedelta64(86_400 * 10**9, "ns")),
+        (MONTHS, MONTHS[2]),
+        (pd.Series(pd.Categorical(MONTHS, ordered=True)), pd.Series(MONTHS[2:3])),
         (np.array([np.inf, 1, 2, -np.inf], np.longdouble), 2),
         (pd.Categorical([3, 1, 2, 1], [3, 2, 1]), 2),
         (pd.Categorical(DAYS.astype("M8[s]"), ordered=True), DAYS[2]),
@@ -264,11 +267,21 @@ def test_booleans_are_numbers():
 def test_keys_take_the_shape_of_the_batch():
     found = KDTree(LINE).nearest(np.zeros((2, 2, 1)), where=Same([5, 6, 7, 8], [[8, 7], [6, 4]]))
     assert found.indices.tolist() == [[3, 2], [1, nearwood.MISSING]]
+    found = KDTree(LINE).nearest(np.zeros((2, 1, 1)), where=Same(list("abcd"), [["d"], ["b"]]))
+    assert found.indices.tolist() == [[3], [1]]
     assert KDTree(LINE).query(np.zeros((0, 1)), 2, where=Same(list("abcd"), [])).indices.size == 0
     assert not KDTree(np.empty((0, 1))).query([0], 2, where=Same([], "a"), beyond=1).found.any()
 
 
-@pytest.mark.parametrize("keys", [[1, None, 2, 1], ["a", None, "b", "a"], [1, np.nan, 2**70, 1]])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        [1, None, 2, 1],
+        ["a", None, "b", "a"],
+        [1, np.nan, 2**70, 1],
+        np.ma.masked_equal([1, 7, 2, 1], 7),
+    ],
+)
 def test_only_a_removed_point_may_lack_a_key(keys):
     tree = KDTree(LINE)
     with pytest.raises(ValueError, match="Same's point_keys: row 1 is missing"):
@@ -286,7 +299,8 @@ def test_only_a_removed_point_may_lack_a_key(keys):
         (Same([1, 2, 3, 4], [1, np.nan]), ValueError, "query_keys: row 1 is missing"),
         (Same(DAYS, pd.Series([DAYS[0], pd.NaT])), ValueError, "query_keys: row 1 is missing"),
         (Same(pl.Series(["a", "b", None, "c"]), "a"), ValueError, "point_keys: row 2 is missing"),
-        (Same(np.ma.masked_equal([1, 2, 3, 4], 4), 1), ValueError, "point_keys: row 3 is masked"),
+        (Same(np.ma.masked_equal([1, 2, 3, 4], 4), 1), ValueError, "point_keys: row 3 is missing"),
+        (Same(MONTHS, MONTHS[3].asfreq("D")), TypeError, "periods of M and .* periods of D"),
         (Same([1, 2, 3, 4], "1"), TypeError, "are numbers and Same's query_keys are text"),
         (Different([1, "a", 3, 4], 1), TypeError, "mixes numbers and text"),
         (Before(DAYS, 18263), TypeError, "are times and Before's query_keys are numbers"),

@@ -67,6 +67,10 @@ def is_series(table: Any) -> bool:
     return isinstance(table, _narwhals().Series)
 
 
+def is_period(item: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(item, sys.modules["pandas"].Period)
+
+
 def is_null(item: Any) -> bool:
     """Whether a cell is `None`, or one of pandas' two stand-ins for it."""
     pandas = sys.modules.get("pandas")

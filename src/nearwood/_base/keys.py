@@ -15,6 +15,7 @@ from .errors import BadRowError, refuse_rows
 from .types import MISSING, Array, objects
 
 _NUMBERS, _TIMES, _ZONED, _DURATIONS = "numbers", "times", "times with a zone", "durations"
+_PERIODS = "periods of"  # and then their length
 _BY_DTYPE = {**dict.fromkeys("biuf", _NUMBERS), "M": _TIMES, "m": _DURATIONS}
 _BY_TYPE: tuple[tuple[Any, str], ...] = (
     (str, "text"),
@@ -67,6 +68,11 @@ def of(data: Any, name: str, is_ordered: bool = False) -> Keys:
     is_single = isinstance(data, str | bytes) or not np.iterable(data)
     if type(data) is np.ndarray:
         return _of_array(data, name)
+    if type(data) is np.ma.MaskedArray:
+        found = _of_array(data.data, name)
+        return found._replace(is_missing=found.is_missing | np.ma.getmaskarray(data))
+    if isinstance(data, list) and data and isinstance(data[0], list):
+        return _of_array(np.array(data, object), name)
     try:
         items = [data] if is_single else data
         cells = payloads.as_values(items, operator.length_hint(items))
@@ -81,7 +87,7 @@ def _refuse_own_order(series: Any, name: str) -> None:
     """Keys rank by their values, and ordered categories may rank otherwise."""
     if (categories := frames.ordered_categories(series)) is not None:
         found = of(categories, name)
-        if found.kind in (_NUMBERS, *_TIME_DTYPES):
+        if _has_order(found.kind):
             (codes,) = as_integers([found], is_ordered=True)
             if (codes[:-1] < codes[1:]).all():
                 return
@@ -140,8 +146,14 @@ def _kind_of(key: Any) -> str:
         return "text"
     if isinstance(key, datetime.datetime) and key.tzinfo:
         return _ZONED
+    if frames.is_period(key):
+        return f"{_PERIODS} {key.freqstr}"
     known = (kind for types, kind in _BY_TYPE if isinstance(key, types))
     return next(known, f"{type(key).__name__} objects")
+
+
+def _has_order(kind: str | None) -> bool:
+    return kind in (_NUMBERS, *_TIME_DTYPES) or str(kind).startswith(_PERIODS)
 
 
 def check_comparable(kinds: Sequence[tuple[str, str | None]], is_ordered: bool) -> None:
@@ -151,7 +163,7 @@ def check_comparable(kinds: Sequence[tuple[str, str | None]], is_ordered: bool) 
             raise TypeError(
                 f"{kinds[0][0]} are {kinds[0][1]} and {name} are {kind}, which cannot be compared"
             )
-        if is_ordered and kind not in (_NUMBERS, *_TIME_DTYPES):
+        if is_ordered and not _has_order(kind):
             raise TypeError(f"{name} must be numbers or times, not {kind}")
 
 

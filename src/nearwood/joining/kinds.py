@@ -62,7 +62,7 @@ def opened(data: Any, side: str) -> Frame:
     if isinstance(data, nw.DataFrame):
         data = data.to_native()
     if known.is_pandas_dataframe(data):
-        return Pandas(data, side)
+        return Pandas(_in_native_order(data), side)
     if known.is_polars_dataframe(data):
         return Polars(data, side)
     if (arrow := known.get_pyarrow()) and isinstance(data, arrow.Table | arrow.RecordBatch):
@@ -203,6 +203,15 @@ class Pandas(Frame):
         theirs = theirs.set_axis(pd.Index(names[count:-2], tupleize_cols=False), axis="columns")
         found = pd.DataFrame({names[-2]: ranks, names[-1]: distances}, copy=False)
         return pd.concat([ours, theirs, found], axis="columns").set_axis(labels)
+
+
+def _in_native_order(frame: Any) -> Any:
+    """pandas cannot take rows from big-endian columns, such as those of a FITS file."""
+    frame = frame.copy(deep=False)
+    for at, dtype in enumerate(frame.dtypes):
+        if isinstance(dtype, np.dtype) and not dtype.isnative:
+            frame.isetitem(at, frame.iloc[:, at].to_numpy().astype(dtype.newbyteorder("=")))
+    return frame
 
 
 def _as_wkb(shapes: Any) -> Array:
