@@ -80,6 +80,11 @@ class Search:
         self.batch = self.batch._replace(rows=rows)
         return self
 
+    def for_rows(self, rows: Array) -> "Search":
+        """Ask only some of the queries, in this order."""
+        self.count, self.batch = len(rows), self.batch._replace(rows=rows)
+        return self
+
     def run(
         self,
         segment: Segment,
@@ -127,10 +132,10 @@ class Search:
             piece = _piece(stop - turn, (work + 1) * (axes + 16), workers)
         threads.spread(lambda at, end: step(at, end)[0], turn, stop, piece, workers)
 
-    def sample_work(self, collect: Collect, patience: int) -> float:
+    def sample_work(self, collect: Collect, patience: int, most: int = _MOST_SAMPLES) -> float:
         """The mean work of a few queries in the first segment, each cut short at `patience`."""
-        samples = max(min(self.count // _QUERIES_PER_SAMPLE, _MOST_SAMPLES), _FEWEST_SAMPLES)
-        segment, samples = self.segments[0], min(self.count, samples)
+        samples = min(max(self.count // _QUERIES_PER_SAMPLE, _FEWEST_SAMPLES), most, self.count)
+        segment = self.segments[0]
         condition = self._condition(self._eligibility(segment))
         trial = functools.partial(walk, segment.tree, self.metric, condition, collect, self.batch)
         turns = (self.count * (2 * at + 1) // (2 * samples) for at in range(samples))

@@ -8,13 +8,14 @@ from .._base.types import Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
 from .._kernels.search.conditions import OTHER_POINTS
+from .._kernels.search.packet import Collector
 from ..results import Neighbors
-from . import many
+from . import many, shortlists
 from .by_key import apart_if_quicker
 from .executor import Search, of_own_points, prepared
 from .filters import Filter, radii_of
 from .outputs import room_for_neighbors
-from .workspace import bytes_for_candidates
+from .workspace import Workspace, bytes_for_candidates
 
 _TO_START_FROM = 256  # neighbours
 _SURELY_FIT = 2**14  # k
@@ -60,8 +61,14 @@ def _fill(snapshot: Snapshot, search: Search, eps: float, best: Neighbors) -> No
         return
     shrink = (1.0 + eps) ** -snapshot.plan.metric.degree if eps else 1.0
     k = min(search.k, search.segments[0].size)
-    search = apart_if_quicker(search, lambda room, _: room.nearest(best, k, 1.0, search.count))
-    for at, segment in enumerate(search.segments):
+
+    def trial(room: Workspace, _: int) -> Collector:
+        return room.nearest(best, k, 1.0, search.count)
+
+    search = apart_if_quicker(search, trial)
+    if not eps and shortlists.may_pay(search, trial):
+        search = shortlists.answer_from_afar(search, best)
+    for at, segment in enumerate(search.segments if search.count else ()):
         _search_segment(search, segment, shrink, best, merges=at > 0)
 
 
