@@ -38,7 +38,8 @@ def shared(monkeypatch):
 def test_far_queries_get_the_same_answers(shape, dimensions, shared, rng):
     points, x = (oracle.cloud(shape, count, dimensions, rng) for count in (400, 1500))
     x[100:] += 1.5 * np.ptp(points, axis=0) * rng.choice([-1, 1], dimensions)
-    tree = KDTree(points.astype(np.float32 if dimensions == 2 else float), workers=2)
+    points = points.astype(np.float32 if dimensions == 2 else float)
+    tree = KDTree(points, in_place=shape == "grid", workers=2)
     tree.remove(np.arange(0, 400, 11))
     distances, allowed = oracle.scan(tree, x), rng.random(400) < 0.5
     limits = distances.min(axis=1) * rng.choice([0.9, 1, 1.01, np.inf], len(x)).clip(1e-9, 1e9)

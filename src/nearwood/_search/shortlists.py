@@ -28,7 +28,6 @@ from .._kernels.search.keyed import SAME
 from ..results import Neighbors
 from . import radius
 from .executor import Collect, Search
-from .filters import radii_of
 from .outputs import room_for_neighbors
 
 _FEWEST_QUERIES, _MOST_NEIGHBORS, _MOST_AXES = 2**15, 32, 3
@@ -150,7 +149,7 @@ def _side_by_side(search: Search, indices: Array, lengths: Array, step: float) -
 
 
 def _points(segment: Segment, ids: Array) -> Array:
-    return segment.static.points.coords.take(segment.static.positions(ids), axis=1).T
+    return segment.static.points.coords[:, segment.static.positions(ids)].T
 
 
 def _fill(search: Search, out: Neighbors) -> Neighbors:
