@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import llvmlite.binding
+import numba
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
@@ -28,7 +30,11 @@ def draw(ratios: dict[str, dict[str, float]], workers: int, path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}×")
     axes.set_yticks(range(len(names)), names, fontsize=8)
     axes.set_ylim(len(names) - 0.5, -0.5)
-    axes.set_xlabel(f"times faster than the fastest other library, {workers} thread(s) each")
+    cpu = llvmlite.binding.get_host_cpu_name()
+    axes.set_xlabel(
+        f"times faster than the fastest other library, {workers} thread(s) each\n"
+        f"CPU: {cpu}; nearwood compiled for {numba.config.CPU_NAME or cpu}"
+    )
     axes.grid(alpha=0.3)
     figure.legend(loc="outside upper center", ncols=len(jobs), frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)

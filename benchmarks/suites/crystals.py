@@ -16,7 +16,7 @@ _ATOMS_PER_VOLUME = 0.085
 
 
 def cases(options: Options) -> Iterator[Case]:
-    for count in (64, 1000, 100_000):
+    for count in (64, 1000, 100_000) if options.quick else (64, 1000, 100_000, 1_000_000):
         for r, full in [(5.0, False), (3.5, False), (5.0, True)]:
             name = f"{data.short(count)} atoms, r={r:g}, {'full' if full else 'half'}"
             race = functools.partial(_race, count, r, full, options.workers)

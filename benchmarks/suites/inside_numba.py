@@ -37,7 +37,7 @@ _JOBS = {
 
 def cases(options: Options) -> Iterator[Case]:
     if importlib.util.find_spec("numba_kdtree"):
-        for n, dimensions in ((2000, 3), (500_000, 3), (100_000, 2), (20_000, 6)):
+        for n, dimensions in ((2000, 3), (500_000, 3), (5_000_000, 3), (100_000, 2), (20_000, 6)):
             for job in _JOBS:
                 yield Case(
                     job, f"{dimensions}-D {data.short(n)}", partial(_race, n, dimensions, job)

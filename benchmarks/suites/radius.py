@@ -26,6 +26,7 @@ def cases(options: Options) -> Iterator[Case]:
     sources = {"uniform 3-D 200k": uniform}
     if not options.quick:
         sources["clustered 2-D 200k"] = partial(data.synthetic, "clustered", 200_000, 2, 50_000)
+        sources["gaussian 3-D 2M"] = partial(data.synthetic, "gaussian", 2_000_000, 3, 500_000)
         sources |= {
             name: partial(data.real, real[name], 50_000)
             for name in real
