@@ -134,6 +134,8 @@ def test_column_names_and_metadata_come_back(columns, path):
         ["007", "", "雪🌲"],
         np.array([["a", "b"], ["c", "d"], ["e", "fgh"]], ">U3"),
         [b"a", b"\xff", b""],
+        [b"a\0", None, b"\xff" * 100],
+        pd.Series([b"a", b"b", b"a"]),
         ["a\0", "\ud800", "b" * 100],
         np.array(["a", "bc", "a"], np.dtypes.StringDType()),
         [1, True, 1.0],
@@ -168,6 +170,14 @@ def test_other_objects_are_left_to_pickle(options, path):
         tree.save(path)
     assert not os.listdir(path.parent)
     assert_alike(pickle.loads(pickle.dumps(tree)), tree)
+
+
+def test_keys_of_metadata_that_json_would_merge_are_refused(path):
+    tree = KDTree(np.eye(2))
+    tree.metadata["plots"] = {1: "oak", "1": "ash"}
+    with pytest.raises(TypeError, match="two keys that both read '1'"):
+        tree.save(path)
+    assert not path.exists()
 
 
 @pytest.mark.parametrize("mmap", [False, pytest.param(True, marks=NOT_ON_WINDOWS)])

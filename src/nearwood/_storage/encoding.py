@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,19 @@ def unsavable(what: str) -> TypeError:
 
 def to_json(item: Any) -> Array:
     return np.frombuffer(json.dumps(item, default=_plain).encode(), np.uint8)
+
+
+def pack_metadata(metadata: dict[Any, Any]) -> Array:
+    packed = to_json(metadata)
+    json.loads(packed.tobytes(), object_pairs_hook=_refuse_repeats)
+    return packed
+
+
+def _refuse_repeats(entries: list[tuple[str, Any]]) -> None:
+    """JSON makes text of every key, so 1 and "1" would come back as one entry."""
+    for key, count in Counter(key for key, _ in entries).items():
+        if count > 1:
+            raise unsavable(f"metadata with two keys that both read {key!r:.60}")
 
 
 def from_json(array: Array) -> Any:

@@ -1,4 +1,4 @@
-"""Values that JSON has no type for, as JSON objects: times, exact numbers and pandas' nulls."""
+"""Values that JSON has no type for, as JSON objects: times, exact numbers, bytes, nulls."""
 
 import datetime
 import decimal
@@ -29,6 +29,8 @@ def describe(item: Any) -> dict[str, Any] | None:
         return {"decimal": str(item)}
     if kind is fractions.Fraction:
         return {"fraction": [item.numerator, item.denominator]}
+    if kind in (bytes, np.bytes_):
+        return {"bytes": item.hex()}
     if pandas is None:
         return None
     if item is pandas.NA or item is pandas.NaT:
@@ -63,6 +65,8 @@ def restore(description: Any) -> Any:
             return decimal.Decimal(text)
         case {"fraction": [int(numerator), int(denominator)]}:
             return fractions.Fraction(numerator, denominator)
+        case {"bytes": str(digits)}:
+            return bytes.fromhex(digits)
         case {"missing": "pandas.NA"}:
             return _pandas().NA
         case {"missing": "pandas.NaT"}:
@@ -71,7 +75,7 @@ def restore(description: Any) -> Any:
             return _in_zone(_pandas().Timestamp(text).as_unit(unit), zone)
         case {"pandas.Timedelta": length}:
             return _pandas().Timedelta(restore(length))
-    raise FormatError("it is damaged: a value is neither a number nor text nor a time")
+    raise FormatError("it is damaged: a value is of no known type")
 
 
 def _in_zone(time: Any, zone: str | None) -> Any:

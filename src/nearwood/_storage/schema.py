@@ -57,7 +57,8 @@ def save(
     if "values" in arrays:
         description["values"], packed = encoding.pack_values(arrays["values"])
         arrays |= packed
-    arrays |= {"metadata": encoding.to_json(metadata), "description": encoding.to_json(description)}
+    arrays["metadata"] = encoding.pack_metadata(metadata)
+    arrays["description"] = encoding.to_json(description)
     container.write(path, arrays, workers)
 
 
