@@ -217,6 +217,17 @@ def test_the_cache_hits_and_survives_damage_and_edits(installed, tmp_path):
     assert run(MEASURE, **installed) == ["10.0", "1"]
 
 
+def test_a_process_that_outlives_an_upgrade_leaves_no_old_kernel_for_the_new_code(installed):
+    upgrade = """
+    from pathlib import Path
+    nearwood.KDTree
+    callee = Path(nearwood.__file__).parent / "_kernels/search/views.py"
+    callee.write_text(callee.read_text().replace("x: x - side", "x: 2.0 * (x - side)"))
+    """
+    assert run(textwrap.dedent(upgrade) + MEASURE, **installed) == ["5.0", "1"]
+    assert run(MEASURE, **installed) == ["10.0", "1"]
+
+
 @pytest.mark.skipif(os.name != "posix", reason="Windows does not take its folders from HOME")
 def test_no_writable_cache_folder(installed, tmp_path):
     # Files in the folders' places stop even root, which permissions would not.

@@ -4,8 +4,15 @@ import numpy as np
 import pytest
 
 from nearwood._kernels import simd
+from nearwood._kernels.compiler import cache
 from nearwood._kernels.compiler.jit import kernel
 from nearwood._kernels.simd import load, networks, store
+
+
+@pytest.fixture(autouse=True)
+def uncached(monkeypatch):
+    """The cache does not watch this file, so it would serve these kernels as they once were."""
+    monkeypatch.setattr(cache, "_folders", list)
 
 
 def on_floats(a, b, words, out):
@@ -70,3 +77,15 @@ def test_compiled_and_plain_agree(function, rng):
         assert ours[3].tobytes() == theirs[3].tobytes()
         assert ours[3].any() or (ours[2] != words).any()
     assert compiled.signatures
+
+
+@pytest.mark.parametrize("lanes", [1, 8])
+def test_a_float_is_never_cut_to_an_integer(lanes):
+    def of_scalars(whole):
+        return simd.maximum(whole[0], 0.5)
+
+    def of_vectors(whole):
+        return simd.highest(load(whole, 0, 8) + 0.5)
+
+    with pytest.raises(TypeError, match=r"float64 meets .*int64"):
+        kernel(of_scalars if lanes == 1 else of_vectors)(np.zeros(8, np.int64))

@@ -40,7 +40,7 @@ class KernelCache(NullCache):
     """Stands in for the cache of one Numba dispatcher."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._name = function.__name__
+        self._module, self._name = function.__module__, function.__name__
 
     def holds(self, signature: Any, context: Any) -> bool:
         name = self._file_name(signature, context.codegen())
@@ -72,7 +72,8 @@ class KernelCache(NullCache):
     def _file_name(self, signature: Any, codegen: Any) -> str:
         python = sys.implementation.cache_tag, getattr(sys, "abiflags", "")  # Windows has none
         versions = source_digest(), python, numba.__version__, llvmlite.__version__
-        key = repr((versions, numba.config.BOUNDSCHECK, codegen.magic_tuple(), signature))
+        target = numba.config.BOUNDSCHECK, codegen.magic_tuple()
+        key = repr((versions, target, self._module, signature))
         return f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.kernel"
 
 
@@ -110,3 +111,7 @@ def _evict(folder: Path) -> None:
 def source_digest() -> str:
     sources = (path.read_bytes() for path in [_CONSTANTS, *sorted(_SOURCES.rglob("*.py"))])
     return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+# Now, and not at the first compilation: an upgrade may by then have replaced the files.
+source_digest()

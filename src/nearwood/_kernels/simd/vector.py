@@ -51,9 +51,12 @@ def coerce(context: Any, builder: Any, value: Any, source: Any, target: Any) -> 
         if source != target:
             raise TypeError(f"{source} meets {target}: cast one of them")
         return value
+    element = getattr(target, "dtype", target)
+    if isinstance(source, types.Float) and not isinstance(element, types.Float):
+        raise TypeError(f"{source} meets {target}, and would lose its fraction: cast one of them")
+    scalar = context.cast(builder, value, source, element)
     if not isinstance(target, VectorType):
-        return context.cast(builder, value, source, target)
-    scalar = context.cast(builder, value, source, target.dtype)
+        return scalar
     one = builder.insert_element(context.get_value_type(target)(None), scalar, I32(0))
     return shuffle(builder, one, [0] * target.lanes)
 
