@@ -73,3 +73,12 @@ def test_errors_name_the_target(tmp_path):
         write(tmp_path / "absent" / "wanted", "")
     with pytest.raises(OSError, match="not a regular file"):
         write(tmp_path, "")
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid(), reason="only root can give a file away")
+def test_a_replaced_file_keeps_its_owner_and_group(tmp_path):
+    (path := tmp_path / "shared").touch(0o660)
+    os.chown(path, 1234, 5678)
+    with replacing(path) as draft:
+        draft.write_text("new")
+    assert (path.read_text(), path.stat().st_uid, path.stat().st_gid) == ("new", 1234, 5678)

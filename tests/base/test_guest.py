@@ -1,5 +1,6 @@
 """Living in someone else's process: threads, forks, interrupts, limits and the kernel cache."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -8,6 +9,7 @@ import sys
 import textwrap
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,7 +18,7 @@ import psutil
 import pytest
 
 import nearwood
-from nearwood._base import memory, threads
+from nearwood._base import garbage, memory, threads
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 PRELUDE = "import numpy as np, nearwood\nrng = np.random.default_rng(0)\n"
@@ -144,6 +146,27 @@ def test_each_piece_runs_once():
     done = []
     threads.spread(lambda start, stop: done.append(start) or stop, 0, 200_000, 1, 8)
     assert sorted(done) == list(range(200_000))
+
+
+@pytest.mark.parametrize("fails_in_caller", [True, False])
+def test_a_failed_job_frees_its_memory_without_the_garbage_collector(fails_in_caller):
+    caller, both, freed = threading.current_thread(), threading.Barrier(2), threading.Event()
+
+    def job():
+        def step(start, stop):
+            both.wait()
+            if (threading.current_thread() is caller) == fails_in_caller:
+                raise KeyboardInterrupt
+            return stop
+
+        weakref.finalize(step, freed.set)
+        threads.spread(step, 0, 2, 1, 2)
+
+    with garbage.paused():
+        with contextlib.suppress(KeyboardInterrupt):
+            job()
+            pytest.fail("the error was lost")
+        assert freed.wait(30)
 
 
 def test_a_small_job_waits_for_no_library_that_asks_the_machine():

@@ -5,6 +5,7 @@ import errno
 import os
 import secrets
 import stat
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from pathlib import Path
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield an empty file beside `path`, with its ending, that takes its place if all goes well.
 
-    The result has the old file's permissions, or those of any new file. Links are followed.
+    It keeps the old file's permissions, and its owner and group if it may. Links are followed.
     """
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
@@ -26,15 +27,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     try:
-        mode = stat.S_IMODE((target if target.exists() else temporary).stat().st_mode)
+        old = (target if target.exists() else temporary).stat()
         yield temporary
         with temporary.open("r+b") as written:
             os.fsync(written)  # or a power cut could keep the new name and lose the data
-        temporary.chmod(mode)
+        _set_access(temporary, old)
         temporary.replace(target)
         _sync_folder(target.parent)  # or a power cut could bring back the old file
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _set_access(path: Path, like: os.stat_result) -> None:
+    path.chmod(stat.S_IMODE(like.st_mode))
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):  # only a member may set the group, only root the owner
+            os.chown(path, -1, like.st_gid)
+            os.chown(path, like.st_uid, -1)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -87,26 +87,27 @@ def spread(
         return
     starts = range(start, stop, piece)
     pieces, taking = iter(starts), threading.Lock()
+    has_failed = False
     errors: list[BaseException] = []
 
     def take() -> int | None:
         with taking:  # without the GIL, two threads could get the same piece
-            return next(pieces, None)
+            return None if has_failed else next(pieces, None)
 
     def work() -> None:
         while (at := take()) is not None:
             end = min(at + piece, stop)
-            while at < end and not errors:
+            while at < end and not has_failed:
                 at = step(at, end)
-            if errors:
-                return
 
     def help_out(busy: "threading.Lock") -> None:
+        nonlocal has_failed
         with busy:
             try:
                 work()
             except BaseException as error:
                 errors.append(error)
+                has_failed = True
 
     # The caller waits on these locks, not on futures: `submit` can fail and still run its job.
     # A helper that only starts after that finds nothing left to do.
@@ -119,12 +120,13 @@ def spread(
                 _pool.submit(help_out, busy)
         work()
         _wait_for(helpers)
-    except BaseException as error:
-        errors.append(error)
+        if errors:
+            raise errors[0]
+    except BaseException:
+        has_failed = True
         _wait_for(helpers)
+        errors.clear()  # their tracebacks lead back here: that cycle would keep the job's arrays
         raise
-    if errors:
-        raise errors[0]
 
 
 def _wait_for(helpers: "list[threading.Lock]") -> None:
