@@ -483,7 +483,7 @@ def test_only_a_monotone_function_prunes(rng):
 @pytest.mark.parametrize(
     ("mistake", "error", "words"),
     [
-        (lambda six: KDTree(None), TypeError, "points must be .* not NoneType"),
+        (lambda six: KDTree(None), TypeError, "points must hold real numbers, not None"),
         (lambda six: KDTree(SIX, ["a", "b"]), ValueError, "values has 2 entries for 6"),
         (lambda six: KDTree(SIX, metric=3), TypeError, "metric .* not callable"),
         (lambda six: setattr(six, "metric", 3), TypeError, "metric .* not callable"),
