@@ -200,6 +200,18 @@ def test_ctrl_c_inside_a_callback_of_the_compiler(hook, tmp_path):
         assert run(script, NUMBA_CACHE_DIR=str(tmp_path)) == ["True", "5.0"]
 
 
+@posix_only
+def test_loading_a_kernel_leaves_another_librarys_handler_of_ctrl_c():
+    script = """
+    import faulthandler, signal, sys
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    faulthandler.register(signal.SIGINT, sys.stdout, all_threads=False)  # in C, as Polars' is
+    nearwood.Minkowski(2)([0, 0], [3, 4])
+    signal.raise_signal(signal.SIGINT)
+    """
+    assert run(script)[0] == "Stack"
+
+
 def test_importing_changes_no_setting_and_needs_no_extra():
     script = """
     import numba, os, sys

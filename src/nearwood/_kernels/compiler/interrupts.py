@@ -5,11 +5,15 @@ often a callback from LLVM or a `__del__`, which drops the exception and leaves 
 """
 
 import contextlib
+import ctypes
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
+
+_ACTION_BYTES = 512  # more than any system's `struct sigaction`
 
 _waiting: list[Callable[[], Any]] = []  # calls of the program's own handlers
 
@@ -21,6 +25,7 @@ def held_back() -> Iterator[None]:
         restoring.callback(deliver)
         for number in (signal.SIGINT, signal.SIGTERM):
             if _handles_signals() and callable(handler := signal.getsignal(number)):
+                _keep_native_handler(number, restoring)
                 restoring.callback(signal.signal, number, handler)
                 signal.signal(number, partial(_hold, handler))
         yield
@@ -33,6 +38,14 @@ def deliver() -> None:
         _waiting.clear()
         for call in calls:
             call()
+
+
+def _keep_native_handler(number: int, restoring: contextlib.ExitStack) -> None:
+    """`signal.signal` also removes a handler that is not Python's, such as Polars' for Ctrl-C."""
+    if os.name == "posix":
+        sigaction, saved = ctypes.CDLL(None).sigaction, ctypes.create_string_buffer(_ACTION_BYTES)
+        if sigaction(number, None, saved) == 0:
+            restoring.callback(sigaction, number, saved, None)
 
 
 def _hold(handler: Callable[..., Any], *arguments: Any) -> None:
