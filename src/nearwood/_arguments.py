@@ -1,6 +1,5 @@
 """`KDTree`'s arguments, checked against each other and against what the tree holds."""
 
-import functools
 import math
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from . import conditions, metrics
 from ._base import inputs, labels, payloads
-from ._base.types import Array
+from ._base.types import EXACT_INTEGERS, Array
 from ._index import static
 from ._index.snapshot import Snapshot
 from ._index.static import Plan
@@ -16,6 +15,7 @@ from ._search import knn
 from ._search.filters import EVERYONE, Filter
 
 _FLOAT64 = np.dtype(np.float64)
+_PLAIN_NUMBERS = float, int, np.float64
 
 
 def plan(
@@ -57,17 +57,16 @@ def queries(plan: Plan, x: Any, name: str = "x") -> tuple[Array, tuple[int, ...]
 
 def radii(x: Any, shape: tuple[int, ...], r: Any, name: str = "r") -> Array:
     """One radius, or one for each query of a batch of this shape. The caller passed it as `x`."""
-    if type(r) is float and r >= 0:
-        return one_radius(r)
-    if shape:
+    if shape and type(r) is not float:
         labels.check_aligned(x, "x", r, name)
     return inputs.radii(r, name, shape)
 
 
-@functools.lru_cache(maxsize=64)
-def one_radius(r: float) -> Array:
-    """Kept, since making an array is a good part of a small call. Nothing may write to it."""
-    return np.array([r])
+def reach(x: Any, array: Array, r: Any, name: str = "r") -> float | Array:
+    """`radii` for the `batch` of `x`, except that a plain number stays one."""
+    if type(r) in _PLAIN_NUMBERS and 0 <= r <= EXACT_INTEGERS:
+        return float(r)
+    return radii(x, array.shape[:-1], r, name)
 
 
 def request(

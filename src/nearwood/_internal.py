@@ -4,7 +4,6 @@ import copy
 
 import numpy as np
 
-from . import _arguments as arguments
 from ._base import threads
 from ._base.types import Array
 from ._index.segment import IDENTITY, Contents, Segment
@@ -86,10 +85,9 @@ def size_in_bytes(tree: KDTree) -> int:
 def ball(tree: KDTree, point: Array, r: float) -> Array:
     """The indices within a checked radius of one point, with none of `query_radius`'s checks."""
     snapshot = tree._snapshot
-    if len(point) == snapshot.plan.dimensions:
-        found = small.listed(snapshot, LIST, point, arguments.one_radius(r), False)
-        if found is not None:
-            return found.indices
+    fits = len(point) == snapshot.plan.dimensions
+    if fits and (found := small.answer(snapshot, LIST, 1, point, r, None, False)):
+        return found[0]
     return tree.query_radius(point, r, distances=False, workers=1).indices
 
 

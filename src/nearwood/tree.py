@@ -352,8 +352,10 @@ class KDTree(Nearest, InReach, Learning, Grouping, Matching, Measuring):
             rows, shape = arguments.queries(snapshot.plan, points, "points")
             if values is not None:
                 values = arguments.new_values(snapshot, points, shape, values)
-            changed = updates.insert(snapshot, rows, values, self._threads())
-            self._snapshot = updates.with_columns(changed, points)
+            changed = updates.insert(snapshot, rows, values, self._workers)
+            self._snapshot = (
+                changed if type(points) is np.ndarray else updates.with_columns(changed, points)
+            )
         return np.arange(snapshot.next_index, changed.next_index)
 
     def remove(self, indices: ArrayLike) -> None:

@@ -9,6 +9,7 @@ import oracle
 import pytest
 
 from nearwood import KDTree
+from nearwood._base import inputs
 from nearwood._index import static
 
 
@@ -19,7 +20,7 @@ def warm(tree, x):
 
 
 def is_buffered(tree):
-    return tree._snapshot.parts[2] is not None
+    return tree._snapshot.parts[1] is not None
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "periodic", "geographic"])
@@ -109,3 +110,55 @@ def test_readers_see_a_whole_state_while_one_thread_inserts():
             tree.query_self()
     reader.join()
     assert seen and all(seen)
+
+
+def test_look_ups_and_older_changes_leave_the_buffer_waiting(rng):
+    points = rng.random((1060, 2))
+    points[:1000] = points[:1000].astype(np.float32)
+    tree, stored = KDTree(points[:1000].astype(np.float32), np.arange(1000)), np.arange(1000)
+    tree.query(points[0], 2), KDTree(points).query(points[0], 2)
+    for index in range(1000, 1060):
+        tree.insert(points[index], index)
+        gone, moved = rng.choice(stored[stored < 1000], 2, replace=False)
+        tree.remove(gone)
+        points[moved] = points[index]  # a tie, which the older index must win
+        tree.update(moved, points[moved])
+        stored = np.append(stored[stored != gone], index)
+        assert tree.query(points[index], 2).indices.tolist() == [moved, index]
+        np.testing.assert_array_equal(tree.points[stored], points[stored], strict=True)
+        assert tree.values[stored].tolist() == stored.tolist() and len(tree) == 1000
+        for absent in (gone, index + 1, -1):
+            with pytest.raises(KeyError, match=f"index {absent} "):
+                tree.values[[index, absent]]
+        assert is_buffered(tree)
+    tree.remove(1059)
+    assert tree.indices.tolist() == stored[:-1].tolist()
+
+
+def test_the_buffer_may_outlast_every_segment():
+    tree = KDTree([[1.0]], ["a"])
+    warm(tree, [0.0])
+    tree.insert([2.0], "b")
+    tree.remove(0)
+    tree.insert([3.0], "c")
+    assert len(tree) == 2 and tree.values[[2, 1]].tolist() == ["c", "b"]
+    assert tree.query([0.0], 2).indices.tolist() == [1, 2]
+
+
+def test_a_copy_does_not_see_rows_that_came_later():
+    tree = KDTree([[1.0]])
+    warm(tree, [0.0])
+    tree.insert([2.0])
+    twin = copy.copy(tree)
+    tree.insert([3.0])
+    assert twin.nearest([9.0]).indices == 1 and twin.count_radius([0.0], 9) == 2
+    with pytest.raises(KeyError, match="index 2 "):
+        twin.points[2]
+
+
+def test_the_buffer_keeps_to_the_limit_on_points(monkeypatch):
+    monkeypatch.setattr(inputs, "MAX_POINTS", 3)
+    tree = KDTree([[1.0]])
+    tree.insert([2.0]), tree.insert([3.0])
+    with pytest.raises(ValueError, match="3 at most"):
+        tree.insert([4.0])

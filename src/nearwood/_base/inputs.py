@@ -21,12 +21,13 @@ from .types import MAX_COORDINATE, MAX_ID, Array, Columns
 MAX_POINTS = MAX_ID - 256
 MAX_DIMENSIONS = 1_000_000
 
+_INT64 = np.dtype(np.int64)
 _FEW_CELLS = 64  # Python gets through these before NumPy has begun
 
 
 def check_coordinates(rows: Array, name: str) -> None:
     """Refuse NaN, infinity and what would overflow, using no memory when all is well."""
-    if rows.size <= _FEW_CELLS and sum(map(abs, rows.ravel().tolist())) <= MAX_COORDINATE:
+    if rows.size <= _FEW_CELLS and math.hypot(*rows.ravel().tolist()) <= MAX_COORDINATE:
         return
     if not -MAX_COORDINATE <= float(rows.min()) <= float(rows.max()) <= MAX_COORDINATE:
         refuse_rows(~np.isfinite(rows), name, "has a NaN or infinite coordinate, or lacks one")
@@ -143,6 +144,9 @@ def choice(word: Any, name: str, choices: tuple[str, ...]) -> str:
 
 
 def allowed(data: Any, length: int) -> Array:
+    is_ready = type(data) is np.ndarray and data.dtype.kind == "b" and data.flags.carray
+    if is_ready and data.shape == (length,):
+        return data
     mask = arrays.booleans_or_integers(data, "allowed")
     if mask.dtype != np.bool_ and mask.size:
         raise TypeError(f"allowed must hold a boolean for each index, not {mask.dtype}")
@@ -153,6 +157,8 @@ def allowed(data: Any, length: int) -> Array:
 
 def indices(data: Any, name: str) -> Array:
     """Indices of any shape as int64. They need not be stored."""
+    if type(data) in (int, np.int64, np.ndarray) and (array := np.asarray(data)).dtype is _INT64:
+        return array
     data = arrays.unwrapped(list(data) if isinstance(data, Set | Iterator) else data, name)
     array = arrays.booleans_or_integers(data, name)
     cell_types = arrays.cell_types(data) if isinstance(data, list | tuple) else set()
@@ -165,8 +171,9 @@ def indices(data: Any, name: str) -> Array:
 
 def distinct(flat: Array) -> Array:
     """Ascending, without repeats. `np.unique` would hash, which is far slower here."""
-    ordered = np.sort(flat)
-    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
+    ordered, is_first = np.sort(flat), np.empty(len(flat), np.bool_)
+    is_first[:1], is_first[1:] = True, ordered[1:] != ordered[:-1]
+    return ordered[is_first]
 
 
 def weights(data: Any, count: int) -> Array:

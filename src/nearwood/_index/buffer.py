@@ -1,8 +1,10 @@
 """Where points that are inserted a few at a time wait until there are enough for a build.
 
-Rows are only ever appended. So snapshots share one buffer, and each knows how many of them it has.
+Rows are only ever appended. So snapshots share one buffer, and each has those below its next index.
 To a search, those are a tree of a single leaf.
 """
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,47 +20,74 @@ MOST_AT_ONCE = 32  # rows
 _MOST_ROWS, _MOST_COORDINATES = 1024, 4096
 _IDS = np.arange(_MOST_ROWS + BLOCK, dtype=np.int32)
 _ONE_LEAF = np.zeros(1, PLANE)
-_new = tuple.__new__  # twice as quick as a named tuple's own constructor
+
+
+class Waiting(NamedTuple):
+    """The rows of a buffer that one snapshot has. They are looked up as those of a segment are."""
+
+    first: int
+    rows: Array
+    values: Array | None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.rows.dtype
+
+    def find(self, indices: Array) -> tuple[Array, Array]:
+        ids = indices - self.first
+        is_here = ids.view(np.uint64) < len(self.rows)
+        return is_here, ids[is_here]
+
+    def rows_of(self, ids: Array) -> Array:
+        return self.rows[ids]
+
+    def contents(self) -> Contents:
+        indices = np.arange(self.first, self.first + len(self.rows))
+        return Contents(self.rows, indices, None if self.values is None else self.values.copy())
 
 
 class Buffer:
-    """For rows of one dtype, from the index `first` on, with values like `no_values`."""
+    """For at `most` so many rows of one dtype, from the index `first` on, and their values."""
 
-    def __init__(self, plan: Plan, dtype: np.dtype, first: int, no_values: Array | None) -> None:
-        self._metric, self._dtype = plan.metric, dtype
-        self._room = room = min(_MOST_ROWS, max(_MOST_COORDINATES // plan.dimensions, MOST_AT_ONCE))
+    def __init__(
+        self, plan: Plan, dtype: np.dtype, first: int, no_values: Array | None, most: int
+    ) -> None:
+        self.first, self._metric, self._dtype = first, plan.metric, dtype
+        room = min(most, _MOST_ROWS, max(_MOST_COORDINATES // plan.dimensions, MOST_AT_ONCE))
         like = plan.metric.embed(np.empty((0, plan.dimensions), dtype), "points")
         coords = np.zeros((like.shape[1], room + BLOCK), like.dtype)
-        self._embedded = coords.T
+        self._room, self._embedded = room, coords.T
         self._rows = np.empty((room, plan.dimensions), dtype) if plan.metric.embeds else coords.T
-        self._indices = np.arange(first, first + room)
         self._values = None
         if no_values is not None:
             self._values = np.empty((room, *no_values.shape[1:]), no_values.dtype)
-        self._rest = Points(coords, _IDS), _ONE_LEAF, _fans(len(coords), room), self._indices
+        fans, indices = _fans(len(coords), room), np.arange(first, first + room)
+        self.tree = Tree(room, Points(coords, _IDS), _ONE_LEAF, fans, indices)
         self._open_end = {0: True}
 
-    def append(self, start: int, rows: Array, values: Array | None) -> Tree | None:
-        """Add rows after the first `start`, and return them all. `None` if they do not go there."""
+    def append(self, next_index: int, rows: Array, values: Array | None) -> bool:
+        """Add rows from an index on. Tell whether they could go there."""
+        start = next_index - self.first
         end = start + len(rows)
         if end > self._room or rows.dtype != self._dtype:
-            return None
+            return False
         inputs.check_coordinates(rows, "points")
         embedded = self._metric.embed(rows, "points") if self._metric.embeds else None
         # Of the copies of a tree, only the first to come may go on from here. `pop` is atomic.
         if not self._open_end.pop(start, False):
-            return None
+            return False
         self._rows[start:end] = rows
         if embedded is not None:
             self._embedded[start:end] = embedded
         if self._values is not None:
             self._values[start:end] = values
         self._open_end[end] = True
-        return _new(Tree, (end, *self._rest))
+        return True
 
-    def contents(self, count: int) -> Contents:
-        values = None if self._values is None else self._values[:count].copy()
-        return Contents(self._rows[:count], self._indices[:count].copy(), values)
+    def below(self, next_index: int) -> Waiting:
+        count = next_index - self.first
+        values = None if self._values is None else self._values[:count]
+        return Waiting(self.first, self._rows[:count], values)
 
 
 def _fans(axes: int, room: int) -> Fans:

@@ -53,6 +53,13 @@ class Segment(NamedTuple):
                 values = None if values is None else values[order]
         return cls.of(static.build(rows, plan, workers), indices, values)
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.static.dtype
+
+    def rows_of(self, ids: Array) -> Array:
+        return self.static.rows(ids)
+
     def to_walk(self) -> Tree:
         """`tree`, for more than a few queries. `UnitRows` are too slow to read for those."""
         if type(self.static.points) is UnitRows:
@@ -89,10 +96,12 @@ class Segment(NamedTuple):
             ids = self.tree.indices.searchsorted(indices)
             is_here = self.tree.indices.take(ids, mode="clip") == indices
         else:
-            ids, is_here = indices, (indices >= 0) & (indices < self.static.count)
-        if len(self.removed):
-            is_here[is_here] = ~self.is_removed(self.static.positions(ids[is_here]))
-        return is_here, ids[is_here]
+            ids, is_here = indices, indices.view(np.uint64) < self.static.count
+        ids = ids[is_here]
+        if len(self.removed) and len(ids):
+            is_here[is_here] = is_live = ~self.is_removed(self.static.positions(ids))
+            ids = ids[is_live]
+        return is_here, ids
 
     def is_removed(self, positions: Array) -> Array:
         if not len(self.removed):
@@ -109,7 +118,7 @@ class Segment(NamedTuple):
         removed = self.copy_of_marks()
         positions = self.static.positions(ids).astype(np.uint32)
         np.add.at(removed, positions >> 5, np.uint32(1) << (positions & 31))
-        return self._replace(size=self.size - len(ids), removed=removed, remembered={})
+        return Segment(self.static, self.tree, self.values, self.size - len(ids), removed, {})
 
     def charted(self, plan: Plan, workers: int) -> "Segment":
         """The same points in a tree whose axes are the caller's."""

@@ -4,14 +4,13 @@ A change makes a new snapshot and swaps it in with one assignment. So a query se
 before or after it, a failed change leaves no trace, and copies are free, all without a lock.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from .._base.types import Array
-from .._kernels.layout import Tree
-from .buffer import Buffer
+from .buffer import Buffer, Waiting
 from .segment import Segment
 from .settling import settled
 from .static import Plan
@@ -24,9 +23,10 @@ _COST_PER_CALL = 50
 _COST_OF_ANY_REBUILD = 3000
 
 
-# The segments; the buffer and the part of it that counts, if there is one; and what small calls
-# keep for searching these. One tuple, so that a reader never sees half of a change.
-Parts: TypeAlias = tuple[tuple[Segment, ...], Buffer | None, Tree | None, dict[int, Any]]
+# The segments; the buffer, if there is one; and what small calls keep for searching these.
+# One tuple, so that a reader never sees half of a change.
+Parts: TypeAlias = tuple[tuple[Segment, ...], Buffer | None, dict[int, Any]]
+Holder: TypeAlias = Segment | Waiting
 
 
 class Snapshot:
@@ -37,17 +37,27 @@ class Snapshot:
     """
 
     def __init__(
-        self, plan: Plan, segments: tuple[Segment, ...], next_index: int, no_values: Array | None
+        self,
+        plan: Plan,
+        segments: tuple[Segment, ...],
+        next_index: int,
+        no_values: Array | None,
+        buffer: Buffer | None = None,
     ) -> None:
         self.plan, self.next_index, self.no_values = plan, next_index, no_values
-        self.parts: Parts = segments, None, None, {}
-        self.size = sum([segment.size for segment in segments])
+        self.parts: Parts = segments, buffer, {}
+        self.size = next_index - buffer.first if buffer else 0
+        for segment in segments:
+            self.size += segment.size
         self._overhead = 0
         self._derived: dict[Any, Any] = {}
 
-    def extended(self, count: int, parts: Parts) -> "Snapshot":
-        """The next snapshot, whose parts have `count` more points."""
-        new = object.__new__(Snapshot)
+    def appended(self, rows: Array, values: Array | None) -> "Snapshot | None":
+        """The next snapshot, with more rows in the buffer. `None` if they cannot go there."""
+        _, buffer, _ = parts = self.parts
+        if not (buffer and buffer.append(self.next_index, rows, values)):
+            return None
+        new, count = object.__new__(Snapshot), len(rows)
         new.plan, new.next_index, new.no_values = self.plan, self.next_index + count, self.no_values
         new.parts, new.size, new._overhead, new._derived = parts, self.size + count, 0, {}
         return new
@@ -57,11 +67,12 @@ class Snapshot:
         return self.settled(1)
 
     def settled(self, workers: int) -> tuple[Segment, ...]:
-        """All the points as segments. Only small calls search the buffer as it is."""
-        segments, buffer, buffered, _ = self.parts
-        if buffer and buffered:
-            segments = settled(segments, buffer.contents(buffered.size), self.plan, workers)
-            self.parts = segments, None, None, {}
+        """All the points as segments. Only small calls and look-ups read the buffer as it is."""
+        segments, buffer, _ = self.parts
+        if buffer:
+            waiting = buffer.below(self.next_index).contents()
+            segments = settled(segments, waiting, self.plan, workers)
+            self.parts = segments, None, {}
         return segments
 
     def derived(self, make: Callable[["Snapshot"], Derived]) -> Derived:
@@ -76,12 +87,12 @@ class Snapshot:
         if len(segments) > 1 or segments[0].static.count > self.size:
             built = Segment.build([part.contents() for part in segments], self.plan, workers)
             segments = (self._derived.setdefault(Segment, built),)  # of racing threads, one wins
-            self.parts = segments, None, None, {}
+            self.parts = segments, None, {}
         return segments[0]
 
-    def is_due_for_rebuild(self, queries: int, cost_per_call: int = _COST_PER_CALL) -> bool:
+    def is_due_for_rebuild(self, queries: int) -> bool:
         """Note a search of the parts, and tell whether those have cost as much as a rebuild."""
-        self._overhead += len(self.parts[0]) * (queries * _COST_PER_QUERY + cost_per_call)
+        self._overhead += len(self.parts[0]) * (queries * _COST_PER_QUERY + _COST_PER_CALL)
         return self._overhead > self.size + _COST_OF_ANY_REBUILD
 
     def to_search(self, queries: int, workers: int) -> tuple[Segment, ...]:
@@ -94,34 +105,46 @@ class Snapshot:
         runs = [segment.indices_of(segment.live_ids()) for segment in self.segments]
         return np.sort(np.concatenate([np.empty(0, np.int64), *runs]), kind="stable")
 
-    def locate(
-        self, indices: Array, segments: tuple[Segment, ...]
-    ) -> Iterator[tuple[Segment, Array, Array]]:
-        """For flat indices: each segment, a mask of those it holds, and their ids there."""
-        is_stored = np.zeros(len(indices), np.bool_)
-        for segment in segments:
-            is_here, ids = segment.find(indices)
-            is_stored |= is_here
-            yield segment, is_here, ids
-        if not is_stored.all():
-            raise NotStoredError(f"index {indices[is_stored.argmin()]} is not stored in the tree")
-
     def points(self, indices: Array) -> Array:
-        segments = self.segments
-        dtype = np.result_type(np.float32, *(segment.static.dtype for segment in segments))
-        rows = np.empty((indices.size, self.plan.dimensions), dtype if segments else np.float64)
-        for segment, is_here, ids in self.locate(indices.ravel(), segments):
-            rows[is_here] = segment.static.rows(ids)
-        return rows.reshape(*indices.shape, self.plan.dimensions)
+        holders = self._holders()
+        dtype = max([holder.dtype for holder in holders], default=np.dtype(np.float64))
+        like = np.empty((0, self.plan.dimensions), dtype)
+        return _read(indices, holders, like, lambda holder, ids: holder.rows_of(ids))
 
     def values(self, indices: Array) -> Array:
         assert self.no_values is not None
-        shape = self.no_values.shape[1:]
-        values = np.empty((indices.size, *shape), self.no_values.dtype)
-        for segment, is_here, ids in self.locate(indices.ravel(), self.segments):
-            assert segment.values is not None
-            values[is_here] = segment.values[ids]
-        return values.reshape((*indices.shape, *shape))
+        return _read(indices, self._holders(), self.no_values, lambda held, ids: held.values[ids])
+
+    def _holders(self) -> Sequence[Holder]:
+        segments, buffer, _ = self.parts
+        return (*segments, buffer.below(self.next_index)) if buffer else segments
+
+
+def locate(indices: Array, holders: Sequence[Holder]) -> dict[int, tuple[Array, Array]]:
+    """By the number of each holder that has some of the flat indices: a mask of those, and ids."""
+    located, missing = {}, len(indices)
+    for number, holder in enumerate(holders):
+        if missing and len((found := holder.find(indices))[1]):
+            located[number], missing = found, missing - len(found[1])
+    if missing:
+        is_stored = np.any([is_here for is_here, _ in located.values()], axis=0)
+        raise NotStoredError(f"index {indices[is_stored.argmin()]} is not stored in the tree")
+    return located
+
+
+def _read(
+    indices: Array, holders: Sequence[Holder], like: Array, read: Callable[[Any, Array], Array]
+) -> Array:
+    """For each index, an entry with the dtype and the shape of those of `like`."""
+    located, shape = locate(indices.ravel(), holders), like.shape[1:]
+    if len(located) == 1:
+        ((number, (_, ids)),) = located.items()
+        entries = np.ascontiguousarray(read(holders[number], ids), like.dtype)
+    else:
+        entries = np.empty((indices.size, *shape), like.dtype)
+        for number, (is_here, ids) in located.items():
+            entries[is_here] = read(holders[number], ids)
+    return entries.reshape(indices.shape + shape)
 
 
 class NotStoredError(KeyError, IndexError):

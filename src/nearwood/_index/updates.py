@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base import inputs, labels, payloads
+from .._base import inputs, labels, payloads, threads
 from .._base.row_errors import renumbered
 from .._base.types import TINY_COORDINATE, Array
 from ..metrics import Metric
@@ -12,7 +12,7 @@ from . import static
 from .buffer import MOST_AT_ONCE, Buffer
 from .segment import IDENTITY, Contents, Segment
 from .settling import check_rows, settled
-from .snapshot import Snapshot
+from .snapshot import Snapshot, locate
 from .static import Plan
 
 
@@ -108,32 +108,30 @@ def with_metric(snapshot: Snapshot, metric: Metric, workers: int) -> Snapshot:
     return _checked(Snapshot(plan, segments, snapshot.next_index, snapshot.no_values))
 
 
-def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int) -> Snapshot:
-    """Add rows under the next indices."""
-    inputs.check_count(snapshot.size + len(rows))
+def insert(snapshot: Snapshot, rows: Array, values: Any, workers: int | None) -> Snapshot:
+    """Add rows under the next indices. `workers` is the tree's setting."""
     own = None if values is None else payloads.as_values(values, len(rows), snapshot.no_values)
     if not len(rows):
         return snapshot
     if own is not None or snapshot.no_values is not None or not snapshot.size:
         snapshot, own = _ready_for(snapshot, values, own)
-    if len(rows) <= MOST_AT_ONCE and (changed := _buffered(snapshot, rows, own, workers)):
-        return changed
-    plan, next_index = snapshot.plan, snapshot.next_index + len(rows)
-    added = Contents(rows, np.arange(snapshot.next_index, next_index), own)
-    segments = settled(snapshot.settled(workers), added, plan, workers)
-    return _checked(Snapshot(plan, segments, next_index, snapshot.no_values))
+    return snapshot.appended(rows, own) or _grown(snapshot, rows, own, threads.count(workers))
 
 
-def _buffered(snapshot: Snapshot, rows: Array, own: Array | None, workers: int) -> Snapshot | None:
-    segments, buffer, buffered, kept = snapshot.parts
-    if buffer and buffered and (buffered := buffer.append(buffered.size, rows, own)):
-        return snapshot.extended(len(rows), (segments, buffer, buffered, kept))
+def _grown(snapshot: Snapshot, rows: Array, own: Array | None, workers: int) -> Snapshot:
+    """Add rows that the buffer does not take: to a new buffer, or else by a build."""
+    inputs.check_count(snapshot.size + len(rows))
+    plan, next_index, no_values = snapshot.plan, snapshot.next_index, snapshot.no_values
     segments = snapshot.settled(workers)
     # A build must copy borrowed points now, and check the scale of points that are all zeros.
-    if not segments or segments[0].static.is_borrowed or not segments[0].static.box.any():
-        return None
-    buffer = Buffer(snapshot.plan, rows.dtype, snapshot.next_index, snapshot.no_values)
-    return snapshot.extended(len(rows), (segments, buffer, buffer.append(0, rows, own), {}))
+    can_wait = segments and not segments[0].static.is_borrowed and segments[0].static.box.any()
+    if can_wait and len(rows) <= MOST_AT_ONCE:
+        buffer = Buffer(plan, rows.dtype, next_index, no_values, inputs.MAX_POINTS - snapshot.size)
+        buffer.append(next_index, rows, own)
+        return Snapshot(plan, segments, next_index + len(rows), no_values, buffer)
+    added = Contents(rows, np.arange(next_index, next_index + len(rows)), own)
+    segments = settled(segments, added, plan, workers)
+    return _checked(Snapshot(plan, segments, next_index + len(rows), no_values))
 
 
 def _ready_for(snapshot: Snapshot, values: Any, own: Array | None) -> tuple[Snapshot, Array | None]:
@@ -176,12 +174,15 @@ def _widened(segments: tuple[Segment, ...], new: Array) -> tuple[tuple[Segment, 
 def remove(
     snapshot: Snapshot, indices: Array, workers: int, moved: Contents | None = None
 ) -> Snapshot:
-    """Drop flat, distinct indices; and store `moved` in their place."""
-    located = snapshot.locate(indices, snapshot.settled(workers))
-    segments = [segment.without(ids) if len(ids) else segment for segment, _, ids in located]
-    segments = [segment for segment in segments if segment.size]
-    rest = settled(segments, moved, snapshot.plan, workers)
-    return Snapshot(snapshot.plan, rest, snapshot.next_index, snapshot.no_values)
+    """Drop flat, ascending, distinct indices; and store `moved` in their place."""
+    segments, buffer, _ = snapshot.parts
+    if buffer and len(indices) and indices[-1] >= buffer.first:
+        segments, buffer = snapshot.settled(workers), None
+    marked = list(segments)
+    for number, (_, ids) in locate(indices, segments).items():
+        marked[number] = segments[number].without(ids)
+    rest = settled([segment for segment in marked if segment.size], moved, snapshot.plan, workers)
+    return Snapshot(snapshot.plan, rest, snapshot.next_index, snapshot.no_values, buffer)
 
 
 def move(snapshot: Snapshot, indices: Array, rows: Array, workers: int) -> Snapshot:
@@ -189,9 +190,9 @@ def move(snapshot: Snapshot, indices: Array, rows: Array, workers: int) -> Snaps
     if not len(indices):
         return snapshot
     check_rows(rows, snapshot.plan)
-    order = np.argsort(indices, kind="stable")
-    indices = indices[order]
-    if (is_repeat := indices[1:] == indices[:-1]).any():
+    order = indices.argsort(kind="stable")
+    indices, rows = indices[order], rows.take(order, axis=0)
+    if np.count_nonzero(is_repeat := indices[1:] == indices[:-1]):
         raise ValueError(f"indices: {indices[is_repeat.argmax()]} is given more than once")
     values = None if snapshot.no_values is None else snapshot.values(indices)
-    return remove(snapshot, indices, workers, Contents(rows[order], indices, values))
+    return remove(snapshot, indices, workers, Contents(rows, indices, values))

@@ -1,8 +1,8 @@
 """A few queries, from their checks to their answers, in one call with few arguments.
 
-Python and the user's Numba code both come here. All that a tree contributes is packed beforehand,
-as one *stop* for each of its segments. The searches are those of large batches, called through
-their addresses. So this kernel reads no point, and one form serves all metrics and dtypes.
+`small_calls` and the user's Numba code both come here. All that a tree contributes is packed
+beforehand, as one *stop* for each of its segments. The searches are those of large batches, called
+through their addresses. So this kernel reads no point, and one form serves all metrics and dtypes.
 """
 
 from typing import Any, NamedTuple
@@ -17,28 +17,29 @@ from .collect.nearest_k import NearestK
 from .collect.within import ENTRY, Output, Within
 from .compiler.addresses import call_at, unpacked
 from .compiler.jit import inline, kernel
-from .compiler.raw import Flat, array_at
-from .embedding import Embedding, embed
-from .layout import BLOCK, LANES, Tree
+from .compiler.raw import array_at
+from .embedding import KEPT, Embedding, embed
+from .layout import BLOCK, LANES, Tree, index_of
 from .loans import Spare, borrow, give_back
 from .search.conditions import Condition
 from .search.distances import Metric
 from .search.packet import Batch
-from .search.traverse import STACK_ROOM, Scratch
-from .simd import maximum, minimum, splat, stack_array, store
+from .search.traverse import BAD_QUERY, STACK_ROOM, Scratch
+from .simd import minimum, splat, stack_array, store
 
-MOST_QUERIES, MOST_STOPS = 128, 32
+MOST_LISTS, MOST_STOPS = 128, 32
 _LOG_MARKS = MOST_STOPS + 1
 _ON_THE_STACK = 6144  # floats: enough for one query, unless k is above 1
+_SPOILT = -(2**56)  # as an amount of work: it keeps any sum negative
 
 NEAREST, COUNT, LIST, SORTED_LIST, BOXES = range(5)  # jobs
 # Refusals:
 WRONG_LENGTH, NOT_FINITE, TOO_LARGE, ROUNDED, NOT_EMBEDDED = range(-5, 0)
-BAD_K, BAD_RADIUS, NO_MEMORY, WRAPS_ROUND = range(-9, -5)
+BAD_K, BAD_RADIUS, NO_MEMORY, ODD_BOX = range(-9, -5)
 
-_FLOATS, _INTEGERS = Flat(types.float64), Flat(types.int64)
+_FLOATS, _INTEGERS = types.float64[::1], types.int64[::1]
 # What `answer` takes after the pointer:
-ARGUMENTS = *[types.int64] * 3, *[_FLOATS] * 3, *[_INTEGERS] * 2
+ARGUMENTS = *[types.int64] * 3, _FLOATS, _FLOATS, types.bool_[::1], _FLOATS, _INTEGERS, _INTEGERS
 
 
 class Kernels(NamedTuple):
@@ -55,18 +56,21 @@ class Stop(NamedTuple):
     tree: Tree
     metric: Metric
     condition: Condition
+    removed: Array  # the condition may also leave out copies, which would be wrong beside a mask
     kernels: Kernels
     # The same in each stop:
     embedding: Embedding
     dimensions: int  # of a query, as it is given ...
-    axes: int  # ... and once it is embedded
+    axes: int  # ... and as it is searched for
     stops: int
+    largest: int  # the size of a tree
     spare: Spare
 
 
 class _Call(NamedTuple):
     stops: Any
-    buffered: int
+    next_index: int
+    allowed: Array
     batch: Batch
     scratch: Scratch
     room: int  # the address of the memory that is the job's own
@@ -77,25 +81,25 @@ def answer(
     stops: Any,
     job: int,
     k: int,
-    buffered: int,
+    next_index: int,
     x: Array,
-    radii: Array,
+    reach: Array,
+    allowed: Array,
     distances: Array,
     indices: Array,
     offsets: Array,
 ) -> int:
     """Answer the queries that `x` holds. Returns the work, or else a refusal.
 
-    If `buffered` is not 0, the last stop is the buffer, with so many points. `COUNT` puts its
-    counts in `indices`. A list always fills `offsets`, but the rest only if all fits.
+    `reach` has their radii; for `BOXES` it has the high corners, and `x` the low ones. `COUNT` puts
+    its counts in `indices`. A list always fills `offsets`, but the rest only if all fits.
     """
     first = unpacked(stops, 0)
     count = len(x) // first.dimensions
-    refusal = _refusal(job, k, first.dimensions, x, radii)
+    refusal = _refusal(job, k, x, reach)
     if refusal:
         return refusal
-    lanes, axes = minimum(count, LANES), first.axes
-    kept = minimum(k, maximum(maximum(first.tree.size, buffered), 1))
+    lanes, axes, kept = minimum(count, LANES), first.axes, minimum(k, first.largest)
     # Where each part of the memory ends, in floats:
     queries_end = LANES * axes
     nears_end = queries_end + lanes * STACK_ROOM
@@ -117,32 +121,46 @@ def answer(
     nears = array_at(start + 8 * queries_end, (lanes * STACK_ROOM,), np.float64)
     waiting = array_at(start + 8 * nears_end, (lanes * STACK_ROOM,), np.int32)
     points = array_at(start + 8 * waiting_end, (count, axes), np.float64)
-    given = array_at(x.ctypes.data, (count, first.dimensions), np.float64)
-    for row in range(count):
-        if not embed(first.embedding, given[row], points[row]):
-            work = NOT_EMBEDDED
-        for axis in range(axes):  # the searches must accept it, even if `x` has changed meanwhile
-            work = work if abs(points[row, axis]) <= MAX_COORDINATE else NOT_EMBEDDED
-    batch = Batch(points, waiting[:0], radii)
-    call = _Call(stops, buffered, batch, Scratch(queries, waiting, nears), start + 8 * points_end)
+    given, radii = array_at(x.ctypes.data, (count, first.dimensions), np.float64), reach
+    if job == BOXES:
+        _join_corners(x, reach, points)
+        radii = stack_array(1, np.float64)
+        radii[0] = 0.0
+    elif first.embedding.kind == KEPT and not len(first.embedding.lengths):
+        points = given
+    else:
+        for row in range(count):
+            work = work if embed(first.embedding, given[row], points[row]) else NOT_EMBEDDED
+    batch, scratch = Batch(points, waiting[:0], radii), Scratch(queries, waiting, nears)
+    call = _Call(stops, next_index, allowed, batch, scratch, start + 8 * points_end)
     if not work and job == NEAREST:
         work = _nearest(call, k, kept, distances, indices)
     elif not work:
         work = _within(call, job, distances, indices, offsets)
     give_back(stack, first.spare, address)
-    return work
+    return work if work >= 0 else NOT_EMBEDDED
 
 
 @inline
-def _refusal(job: int, k: int, dimensions: int, x: Array, radii: Array) -> int:
+def _refusal(job: int, k: int, x: Array, reach: Array) -> int:
     for at in range(len(x)):
         if not abs(x[at]) <= MAX_COORDINATE:
             return TOO_LARGE if abs(x[at]) < np.inf else NOT_FINITE
-    for box in range(0, len(x) if job == BOXES else 0, dimensions):
-        for low in range(box, box + dimensions // 2):
-            if x[low] > x[low + dimensions // 2]:
-                return WRAPS_ROUND
-    return BAD_K if k < 1 else 0 if radii[0] >= 0 else BAD_RADIUS
+    if job != BOXES:
+        return BAD_K if k < 1 else 0 if reach[0] >= 0 else BAD_RADIUS
+    for at in range(len(x)):
+        if not x[at] <= reach[at] <= MAX_COORDINATE:
+            return ODD_BOX
+    return 0
+
+
+@inline
+def _join_corners(low: Array, high: Array, boxes: Array) -> None:
+    dimensions = boxes.shape[1] // 2
+    for row in range(len(boxes)):
+        for axis in range(dimensions):
+            at = row * dimensions + axis
+            boxes[row, axis], boxes[row, dimensions + axis] = low[at], high[at]
 
 
 @inline
@@ -163,13 +181,15 @@ def _nearest(call: _Call, k: int, kept: int, distances: Array, indices: Array) -
             candidates = candidates_in(lists, tables, minimum(count, LANES), kept)
             several = NearestK(best, found, 1.0, at > 0, candidates)
             work += _search(call, stop, stop.kernels.search_nearest_k, several)
+        if work < 0:
+            break  # the next stop would merge with rows that were never written
     return work
 
 
 @inline
 def _within(call: _Call, job: int, distances: Array, indices: Array, offsets: Array) -> int:
     count, stops, work = len(call.batch.queries), unpacked(call.stops, 0).stops, 0
-    counts = indices[:] if job == COUNT else offsets[1:]
+    counts = indices if job == COUNT else offsets[1:]
     for row in range(count):
         counts[row] = 0
     # No entry of the log is without a match, so it has room if the list does.
@@ -180,10 +200,10 @@ def _within(call: _Call, job: int, distances: Array, indices: Array, offsets: Ar
         stop, logged[at + 1] = _stop(call, at), logged[at]
         within = Within(counts, found, log, logged[at + 1 :])
         work += _search(call, stop, stop.kernels.search_within, within)
-    if job == COUNT:
+    if job == COUNT or work < 0:
         return work
 
-    cursors, offsets[0] = stack_array(MOST_QUERIES, np.int64), 0
+    cursors, offsets[0] = stack_array(MOST_LISTS, np.int64), 0
     for row in range(count):
         cursors[row] = offsets[row]
         offsets[row + 1] += offsets[row]
@@ -207,10 +227,14 @@ def _within(call: _Call, job: int, distances: Array, indices: Array, offsets: Ar
 
 @inline
 def _stop(call: _Call, at: int) -> Stop:
+    """A stop as this call must see it."""
     stop = unpacked(call.stops, at)
-    size, points, planes, fans, indices = stop.tree
-    size = call.buffered if call.buffered and at == stop.stops - 1 else size
-    return Stop(Tree(size, points, planes, fans, indices), *stop[1:])
+    (size, points, planes, fans, indices), condition = stop.tree, stop.condition
+    size = minimum(size, call.next_index - index_of(stop.tree, 0))  # the buffer has later rows too
+    if len(call.allowed):
+        no_counts = condition.counts[:0]
+        condition = Condition(False, condition.relation, stop.removed, call.allowed, no_counts)
+    return Stop(Tree(size, points, planes, fans, indices), stop.metric, condition, *stop[3:])
 
 
 @inline
@@ -219,5 +243,7 @@ def _search(call: _Call, stop: Stop, address: int, collector: Any) -> int:
     while turn < count:
         head = stop.tree, stop.metric, stop.condition, collector, call.batch, call.scratch
         turn, more = call_at(address, (*head, turn, count, MISSING), (turn, work))
+        if turn == BAD_QUERY:  # another thread has changed `x`
+            return _SPOILT
         work += more
     return work

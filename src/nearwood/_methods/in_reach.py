@@ -12,7 +12,7 @@ from .. import _arguments as arguments
 from .._base import inputs, labels
 from .._base.types import Array
 from .._index.snapshot import Snapshot
-from .._kernels.few_queries import LIST, SORTED_LIST
+from .._kernels.few_queries import COUNT, LIST, SORTED_LIST
 from .._search import boxes, pairs, small
 from .._search.routes import route, within_in_pieces
 from ..conditions import Where
@@ -69,14 +69,13 @@ class InReach(Holder):
         """
         snapshot, workers = self._snapshot, workers if workers is None else inputs.workers(workers)
         array = arguments.batch(snapshot.plan, x)
-        radii = arguments.radii(x, array.shape[:-1], r)
-        if allowed is None and beyond is None and where is None:
-            found = small.listed(
-                snapshot, SORTED_LIST if sort else LIST, array, radii, bool(distances)
-            )
-            if found is not None:
-                return found
-        shape, workers = array.shape[:-1], self._threads(workers)
+        reach = arguments.reach(x, array, r)
+        if beyond is None and where is None:
+            mask = None if allowed is None else inputs.allowed(allowed, snapshot.next_index)
+            kind = SORTED_LIST if sort else LIST
+            if found := small.answer(snapshot, kind, 1, array, reach, mask, bool(distances)):
+                return Matches(*found)
+        shape, radii, workers = array.shape[:-1], np.atleast_1d(reach), self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).within(snapshot, rows, radii, sort, bool(distances), workers, only)
@@ -153,12 +152,12 @@ class InReach(Holder):
         """
         snapshot, workers = self._snapshot, workers if workers is None else inputs.workers(workers)
         array = arguments.batch(snapshot.plan, x)
-        radii = arguments.radii(x, array.shape[:-1], r)
-        if allowed is None and beyond is None and where is None:
-            counts = small.count(snapshot, array, radii)
-            if counts is not None:
+        reach = arguments.reach(x, array, r)
+        if beyond is None and where is None:
+            mask = None if allowed is None else inputs.allowed(allowed, snapshot.next_index)
+            if (counts := small.answer(snapshot, COUNT, 1, array, reach, mask, True)) is not None:
                 return counts
-        shape, workers = array.shape[:-1], self._threads(workers)
+        shape, radii, workers = array.shape[:-1], np.atleast_1d(reach), self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
         rows = array.reshape(-1, array.shape[-1])
         return route(snapshot).count_within(snapshot, rows, radii, workers, only).reshape(shape)[()]

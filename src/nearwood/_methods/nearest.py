@@ -3,11 +3,13 @@
 from __future__ import annotations  # so that `help` prints "ArrayLike", and not its definition
 
 import math
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from .. import _arguments as arguments
 from .._base import inputs, labels
+from .._kernels.few_queries import NEAREST
 from .._search import small
 from .._search.routes import route
 from ..conditions import Where
@@ -15,7 +17,7 @@ from ..results import Neighbors
 from .holder import Holder
 
 _PLAIN_NUMBERS = int, float
-_UNLIMITED = arguments.one_radius(math.inf)
+_new = tuple.__new__  # twice as quick as a named tuple's own constructor
 
 
 class Nearest(Holder):
@@ -67,32 +69,9 @@ class Nearest(Holder):
         array([[ True],
                [False]])
         """
-        snapshot = self._snapshot
-        array = arguments.batch(snapshot.plan, x)
         if type(k) is not int or k < 1:
             k = inputs.positive_integer(k, "k")
-        if (
-            allowed is None
-            and beyond is None
-            and where is None
-            and type(eps) in _PLAIN_NUMBERS
-            and not eps
-        ):
-            radii = _UNLIMITED
-            if max_distance is not math.inf:
-                radii = arguments.radii(x, array.shape[:-1], max_distance, "max_distance")
-            if workers is not None:
-                inputs.workers(workers)
-            if found := small.nearest(snapshot, array, k, radii):
-                return found
-        shape, workers = array.shape[:-1], self._threads(workers)
-        only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
-        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only, x)
-        if len(shape) == 1:
-            return route(snapshot).nearest(snapshot, array, request)
-        found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)
-        shape = (*shape, request.k)
-        return Neighbors(found.distances.reshape(shape), found.indices.reshape(shape))
+        return self._neighbors(x, k, True, max_distance, eps, allowed, beyond, where, workers)
 
     def nearest(
         self,
@@ -123,17 +102,7 @@ class Nearest(Holder):
         >>> KDTree([(0, 0), (3, 4)]).nearest([(0, 1), (3, 2)])
         Neighbors(distances=array([1., 2.]), indices=array([0, 1]))
         """
-        distances, indices = self.query(
-            x,
-            max_distance=max_distance,
-            eps=eps,
-            allowed=allowed,
-            beyond=beyond,
-            where=where,
-            workers=workers,
-        )
-        first = 0 if indices.ndim == 1 else (..., 0)
-        return tuple.__new__(Neighbors, (distances[first], indices[first]))
+        return self._neighbors(x, 1, False, max_distance, eps, allowed, beyond, where, workers)
 
     def query_self(
         self,
@@ -174,3 +143,35 @@ class Nearest(Holder):
         only = arguments.filter_for(snapshot, None, shape, allowed, beyond, where)
         request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only)
         return route(snapshot).nearest_others(snapshot, request)
+
+    def _neighbors(
+        self,
+        x: ArrayLike,
+        k: int,
+        has_k: bool,
+        max_distance: ArrayLike,
+        eps: float,
+        allowed: ArrayLike | None,
+        beyond: ArrayLike | None,
+        where: Where | None,
+        workers: int | None,
+    ) -> Neighbors:
+        snapshot = self._snapshot
+        array = arguments.batch(snapshot.plan, x)
+        if beyond is None and where is None and type(eps) in _PLAIN_NUMBERS and not eps:
+            reach: Any = max_distance
+            if reach is not math.inf:
+                reach = arguments.reach(x, array, reach, "max_distance")
+            mask = None if allowed is None else inputs.allowed(allowed, snapshot.next_index)
+            if workers is not None:
+                inputs.workers(workers)
+            if found := small.answer(snapshot, NEAREST, k, array, reach, mask, has_k):
+                return _new(Neighbors, found)
+        shape, workers = array.shape[:-1], self._threads(workers)
+        only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
+        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only, x)
+        if len(shape) == 1 and has_k:
+            return route(snapshot).nearest(snapshot, array, request)
+        found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)
+        shape = (*shape, k) if has_k else shape
+        return Neighbors(found.distances.reshape(shape)[()], found.indices.reshape(shape)[()])

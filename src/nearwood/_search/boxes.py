@@ -23,10 +23,10 @@ _matches = compiled_or_scanned(
 
 def search(snapshot: Snapshot, low: Array, high: Array, workers: int) -> Matches:
     """For corners shaped `(..., d)` that broadcast."""
-    if low.shape == high.shape and low.size <= small.MOST_COORDINATES:
-        both = np.concatenate((low, high), -1)
-        if (found := small.listed(snapshot, BOXES, both, _NO_REACH, False)) is not None:
-            return found
+    if low.shape == high.shape:
+        reach = np.ascontiguousarray(high, np.float64)
+        if found := small.answer(snapshot, BOXES, 1, low, reach, None, False):
+            return Matches(*found)
     plan = snapshot.plan
     try:
         low, high = (side.reshape(-1, plan.dimensions) for side in np.broadcast_arrays(low, high))

@@ -217,6 +217,10 @@ def embedded(snapshot: Snapshot, x: Array) -> Array:
     return snapshot.plan.metric.embed(x, "x")
 
 
+def work_worth_a_thread(axes: int) -> int:
+    return _WORTH_A_THREAD // (axes + 16)
+
+
 def _piece(count: int, work: int, workers: int) -> int:
     """How many queries a thread takes at a time, if each is this much work."""
     if LANES * work > _WORK_PER_PACKET:  # a whole packet would not hear Ctrl-C in time

@@ -8,6 +8,7 @@ import numba
 import numpy as np
 
 from .._base.arrays import read_only
+from .._base.types import Array
 from .._kernels import few_queries, lists
 from .._kernels.collect.nearest import Nearest
 from .._kernels.collect.nearest_k import NearestK
@@ -27,7 +28,7 @@ from .eligibility import UNRESTRICTED
 from .executor import IN_ORDER, walk
 from .outputs import room_for_matches, room_for_neighbors
 
-_SPARE = Spare(np.empty(2**17), np.zeros(1, np.int32))
+_SPARE = Spare(np.empty(2**18), np.zeros(1, np.int32))
 _INTEGERS, _FLOATS = numba.int64[::1], numba.float64[::1]
 _SORT = _INTEGERS, _FLOATS, _INTEGERS, numba.float64[:, ::1], _INTEGERS, numba.int64, numba.int64
 _ANY_POINTS = Points(np.empty((0, 0)), np.empty(0, np.int32))
@@ -36,13 +37,12 @@ _pack: Any = pack  # these are Numba's dispatchers, and not plain functions
 _answer: Any = few_queries.answer
 _sort_rows: Any = lists.sort_rows
 
-_packers: dict[Hashable, Callable[..., None]] = {}
-_answerers: dict[bool, tuple[Callable[..., int], int]] = {}  # by whether there is a period
+_packers: dict[Hashable, Callable[..., int]] = {}
+_answerers: dict[bool, int] = {}  # by whether there is a period
 
 
 class Stops(NamedTuple):
-    answer: Callable[..., int]
-    answer_address: int
+    answer: int  # the address of `few_queries.answer`
     address: int
     kept_alive: Any  # all that the address leads to
 
@@ -83,26 +83,36 @@ def all_kernels(tree: Tree, metric: Any) -> Kernels:
 
 
 def packed(
-    parts: Sequence[tuple[Tree, Condition, Kernels]],
+    parts: Sequence[tuple[Tree, Condition, Array, Kernels]],
     metric: Any,
     embedding: Embedding,
     dimensions: int,
+    axes: int,
 ) -> Stops:
-    shared = embedding, dimensions, embedding.width(dimensions), len(parts), _SPARE
-    stops = [Stop(tree, metric, condition, kernels, *shared) for tree, condition, kernels in parts]
-    room = np.empty((len(stops), PACKED_WORDS), np.int64)
-    for stop, words in zip(stops, room, strict=True):
-        if (kind := kind_of_tree(stop.tree, metric)) not in _packers:
-            _packers[kind] = _pack.compile((numba.typeof(stop), numba.typeof(words)))
-        _packers[kind](stop, words)
-    return Stops(*_answerer(stops[0]), room.ctypes.data, (room, stops))
+    """Each part is a tree, its condition, its removal marks and its forms."""
+    largest = max([tree.size for tree, *_ in parts])
+    shared = embedding, dimensions, axes, len(parts), largest, _SPARE
+    stops = [Stop._make((tree, metric, *own, *shared)) for tree, *own in parts]
+    address, kept_alive = pack_all(stops, [kind_of_tree(stop.tree, metric) for stop in stops])
+    return Stops(_answerer(stops[0]), address, kept_alive)
 
 
-def _answerer(stop: Stop) -> tuple[Callable[..., int], int]:
+def pack_all(values: Sequence[Any], kinds: Sequence[Hashable]) -> tuple[int, Any]:
+    """The address of some tuples, and what keeps it valid. Each one's kind settles its type."""
+    room = np.empty((len(values), PACKED_WORDS), np.int64)
+    for row, (value, kind) in enumerate(zip(values, kinds, strict=True)):
+        if kind not in _packers:
+            _packers[kind] = _pack.compile((numba.typeof(value), numba.typeof(room), numba.int64))
+        address = _packers[kind](value, room, row)
+    return address, (room, values)
+
+
+def _answerer(stop: Stop) -> int:
     """Stops are laid out alike whatever their dtype and metric, except that a period takes room."""
     if (has_period := stop.metric.period is not None) not in _answerers:
         tree, metric = stop.tree._replace(points=_ANY_POINTS), Manhattan(stop.metric.period)
         stops = Packed(numba.typeof(stop._replace(tree=tree, metric=metric)))
         signature = stops, *few_queries.ARGUMENTS
-        _answerers[has_period] = _answer.compile(signature), address_of(_answer, signature)
+        _answer.compile(signature)
+        _answerers[has_period] = address_of(_answer, signature)
     return _answerers[has_period]

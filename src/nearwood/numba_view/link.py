@@ -24,13 +24,14 @@ from numba.extending import (
 )
 
 from .._base.types import MAX_COORDINATE, Array
+from .._index.snapshot import Snapshot
 from .._kernels import few_queries
 from .._kernels.compiler.addresses import call_at
 from .._kernels.compiler.cache import source_digest
 from .._search.stops import Stops
 
 # The integers. Each call from Python gets its own, in which other threads can leave a refusal.
-_ANSWER, _STOPS, SIZE, DIMENSIONS, _CALLER, _REFUSAL = range(6)
+_ANSWER, _STOPS, SIZE, DIMENSIONS, _NEXT_INDEX, _CALLER, _REFUSAL = range(7)
 
 _PROBLEMS = {
     few_queries.WRONG_LENGTH: "x must have as many coordinates as the tree's points",
@@ -67,9 +68,10 @@ VIEW = view_type(source_digest())
 class Link:
     """What compiled code needs of a view. It keeps alive all that those addresses lead to."""
 
-    def __init__(self, view: Any, stops: Stops, size: int, dimensions: int) -> None:
+    def __init__(self, view: Any, stops: Stops, snapshot: Snapshot) -> None:
         self.view, self._stops = weakref.ref(view), stops
-        self._cells = np.array([stops.answer_address, stops.address, size, dimensions, 0, 0])
+        sizes = snapshot.size, snapshot.plan.dimensions, snapshot.next_index
+        self._cells = np.array([stops.answer, stops.address, *sizes, 0, 0])
 
     def lend(self) -> "_Cells":
         cells = self._cells.view(_Cells).copy()
@@ -144,7 +146,7 @@ def _constant(*_: Any) -> None:
 @register_jitable(_nrt=False)
 def ask(cells: Array, job: int, k: int, *arrays: Array) -> int:
     """Call `few_queries.answer`."""
-    numbers = cells[_STOPS], np.int64(job), np.int64(k), np.int64(0)
+    numbers = cells[_STOPS], np.int64(job), np.int64(k), cells[_NEXT_INDEX]
     return call_at(cells[_ANSWER], (*numbers, *arrays), np.int64(0))
 
 

@@ -106,7 +106,8 @@ def _ask(cells: Array, job: int, x: Any, k: int, r: float, distances: Array, ind
     point = array_at(address, (_length(x),), np.float64)
     found = _copy(x, point) if address else NO_MEMORY
     if not found:
-        found = ask(cells, job, k, point, radii, distances, indices, offsets)
+        no_mask = array_at(address, (0,), np.bool_)
+        found = ask(cells, job, k, point, radii, no_mask, distances, indices, offsets)
     give_back(stack, no_spare, address)
     if found < 0:
         refuse(cells, found)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from .._base.pickles import exported_by
 from .._index.buffer import Buffer
+from .._index.segment import NONE_REMOVED
 from .._index.snapshot import Snapshot
 from .._kernels.search.conditions import ALL_POINTS
 from .._search import stops
@@ -48,9 +49,11 @@ class NumbaView:
         if not numba.config.DISABLE_JIT:
             self._numba_type_ = link.VIEW
             whole, dimensions = _one_tree(snapshot, workers), snapshot.plan.dimensions
-            part = whole, UNRESTRICTED[ALL_POINTS], stops.all_kernels(whole, metric.compiled)
-            packed = stops.packed([part], metric.compiled, metric.embedding, dimensions)
-            self._link = link.Link(self, packed, snapshot.size, dimensions)
+            kernels = stops.all_kernels(whole, metric.compiled)
+            part = whole, UNRESTRICTED[ALL_POINTS], NONE_REMOVED, kernels
+            axes = metric.embedding.width(dimensions)
+            packed = stops.packed([part], metric.compiled, metric.embedding, dimensions, axes)
+            self._link = link.Link(self, packed, snapshot)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.methodcaller("for_numba"), (self._tree,)  # addresses would not travel
@@ -163,6 +166,5 @@ def _one_point(x: ArrayLike) -> ArrayLike:
 
 def _one_tree(snapshot: Snapshot, workers: int) -> Any:
     if not snapshot.size:
-        no_rows = np.empty((0, snapshot.plan.dimensions))
-        return Buffer(snapshot.plan, no_rows.dtype, 0, None).append(0, no_rows, None)
+        return Buffer(snapshot.plan, np.dtype(np.float64), snapshot.next_index, None, 1).tree
     return snapshot.whole(workers).to_walk()

@@ -32,9 +32,13 @@ def _unbox(_: Packed, address: Any, c: Any) -> NativeValue:
 
 
 @kernel
-def pack(value: Any, room: Array) -> None:
-    """Write a tuple as compiled code has it. Those bytes do not keep its arrays alive."""
-    _store(value, room)
+def pack(value: Any, room: Array, row: int) -> int:
+    """Write a tuple as compiled code has it, and return the address of the whole room.
+
+    Those bytes do not keep the tuple's arrays alive.
+    """
+    _store(value, room[row])
+    return room.ctypes.data
 
 
 @intrinsic

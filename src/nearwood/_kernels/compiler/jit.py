@@ -46,7 +46,7 @@ if hasattr(os, "register_at_fork"):
     )
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a function that Python calls, once that pays. Until then, it runs as Python.
 
     Compiled, it releases the GIL and is cached on disk.
@@ -54,7 +54,7 @@ def kernel(function: Function) -> Function:
     as_python = interpreted(function)
     if numba.config.DISABLE_JIT:
         return cast(Function, as_python)
-    dispatcher = numba.njit(nogil=True, **_FLAGS)(function)
+    dispatcher = numba.njit(nogil=nogil, **_FLAGS)(function)
     dispatcher._cache = KernelCache(function)
     for around in (garbage.paused, notice.if_slow, interrupts.held_back):
         dispatcher.compile = around()(dispatcher.compile)
@@ -70,6 +70,11 @@ def kernel(function: Function) -> Function:
 
     dispatcher._compile_for_args = choose  # what Numba asks when it has no form in memory
     return cast(Function, dispatcher)
+
+
+def kernel_with_gil(function: Function) -> Function:
+    """A kernel that handles `objects`. It cannot run as Python, so its caller compiles it."""
+    return kernel(function, nogil=False)
 
 
 def typed_by(key: Callable[..., Hashable]) -> Callable[[Function], Any]:
