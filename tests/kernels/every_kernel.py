@@ -47,6 +47,10 @@ def ask(view, x):
 
 for count in (0, 5000):
     ask(KDTree(rng.random((count, 3))).for_numba(), x[0])
+few = KDTree(x)
+for _long_then_small in range(2):
+    few.nearest(x[0]), few.query(rng.random((129, 3)), 99), few.query_box(x, x + 0.5)
+    few.count_radius(x[:2], 0.5, allowed=x[:, 0] < 0.5)
 KDTree(x, metric=math.dist).clusters(0.2)
 KDTree(x).match(np.vstack([x / 999, 0 * x, x]), where=nearwood.Different(np.arange(70) % 3, 1))
 for count in (33, 300, 4097):
@@ -73,7 +77,7 @@ for module in pkgutil.walk_packages(_kernels.__path__, f"{_kernels.__name__}."):
 kernels = [
     found
     for found in gc.get_objects()
-    if type(found).__name__ == "CPUDispatcher" and found.targetoptions.get("nogil")
+    if type(found).__name__ == "CPUDispatcher" and "nogil" in found.targetoptions
 ]
 assert len(kernels) > 20
 print("not reached:", sorted(found.__name__ for found in kernels if not found.signatures))

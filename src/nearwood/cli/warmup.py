@@ -64,7 +64,10 @@ def _exercise(points: Array, metric: str) -> None:
             tree.classify(x, weights=weights)
             tree.regress(x, weights=weights)
             tree.score_k(2, weights=weights)
-    loaded.for_numba()  # also what small calls need
+    loaded.for_numba()
+    # Now that their searches are in memory, these are small calls, which have kernels of their own.
+    loaded.nearest(x[0]), loaded.count_radius(x[0], 0), loaded.query_radius(x[0], 0)
+    loaded.query_box(x[0], x[0])
     loaded.insert(x, np.zeros(len(x), int))
     loaded.query(x, 2)
 
