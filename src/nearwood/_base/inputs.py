@@ -96,8 +96,8 @@ def radii(data: Any, name: str, shape: tuple[int, ...]) -> Array:
 
 
 def positive_integer(number: Any, name: str) -> int:
-    if type(number) is int and number > 0:
-        return number
+    if type(number) in (int, np.int64) and number > 0:
+        return int(number)
     refuse_units(number, name)
     if isinstance(number, bool) or not hasattr(number, "__index__") or np.ndim(number):
         raise TypeError(f"{name} must be an integer, not {number!r:.60}")
@@ -171,8 +171,10 @@ def indices(data: Any, name: str) -> Array:
 
 def distinct(flat: Array) -> Array:
     """Ascending, without repeats. `np.unique` would hash, which is far slower here."""
+    if len(flat) < 2:
+        return flat
     ordered, is_first = np.sort(flat), np.empty(len(flat), np.bool_)
-    is_first[:1], is_first[1:] = True, ordered[1:] != ordered[:-1]
+    is_first[0], is_first[1:] = True, ordered[1:] != ordered[:-1]
     return ordered[is_first]
 
 

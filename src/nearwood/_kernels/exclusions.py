@@ -10,6 +10,18 @@ from .simd import bits, first_lane, first_lanes, highest, lane_count, load, lowe
 
 
 @kernel
+def mark(marks: Array, positions: Array) -> None:
+    for position in positions:
+        marks[position >> 5] |= 1 << (int64(position) & 31)
+
+
+@kernel
+def read_marks(marks: Array, positions: Array, is_marked: Array) -> None:
+    for at in range(len(positions)):
+        is_marked[at] = marks_from(marks, int64(positions[at])) & 1
+
+
+@kernel
 def mark_forbidden(tree: Tree, allowed: Array, marks: Array, first: int, stop: int) -> int:
     """Mark the points that are not `allowed`, in the words from `first` to `stop`."""
     for word in range(first, stop):

@@ -9,7 +9,8 @@ from .._base import inputs, memory, payloads
 from .._base.row_errors import renumbered
 from .._base.types import Array
 from .._index.snapshot import Snapshot
-from .._search import knn
+from .._kernels.few_queries import NEAREST
+from .._search import knn, small
 from .._search.routes import route
 from ..results import Neighbors
 from . import ballots, voting
@@ -44,11 +45,18 @@ def predict(
     for start in range(0, max(len(x), 1), size):
         rows = slice(start, start + size)
         with renumbered(start, only="x"):
-            neighbors = route(snapshot).nearest(snapshot, x[rows], request.of_rows(rows))
+            neighbors = _neighbors(snapshot, x[rows], request.of_rows(rows))
             if weights == "distance":
                 neighbors = raised(neighbors, power)
             answers.append(how(snapshot, neighbors, weights, fill, request.workers))
     return answers[0] if len(answers) == 1 else ballots.joined(answers)
+
+
+def _neighbors(snapshot: Snapshot, x: Array, request: knn.Request) -> Neighbors:
+    k, radii, _, only, _ = request
+    mask = only.allowed if len(only.allowed) else None
+    found = not only.is_by_query and small.answer(snapshot, NEAREST, k, x, radii, mask, True)
+    return Neighbors(*found) if found else route(snapshot).nearest(snapshot, x, request)
 
 
 def raised(neighbors: Neighbors, power: float) -> Neighbors:
