@@ -82,7 +82,11 @@ def within_in_pieces(
     snapshot: Snapshot, x: Array, radii: Array, sort: bool, most: int, workers: int, only: Filter
 ) -> Iterator[tuple[slice, Matches]]:
     """Runs of queries with at most `most` matches between them, or of one query that has more."""
-    x, chosen, only = x.copy(), route(snapshot), only._replace(allowed=only.allowed.copy())
+    chosen = route(snapshot)
+    if 0 < len(x) * snapshot.size <= most:  # they surely fit, so there is no need to count them
+        whole = chosen.within(snapshot, x, radii, sort, True, workers, only)
+        return iter([(slice(0, len(x)), whole)])
+    x, only = x.copy(), only._replace(allowed=only.allowed.copy())
     # Counted here, and not in the generator, so that bad input fails now.
     offsets = offsets_of(chosen.count_within(snapshot, x, radii, workers, only))
     most = min(most, int(offsets[-1]))
