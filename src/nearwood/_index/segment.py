@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._base.types import Array
+from .._kernels import exclusions
 from .._kernels.layout import Tree, UnitRows
 from . import static
 from .static import Plan, StaticTree
@@ -91,7 +92,7 @@ class Segment(NamedTuple):
         return Contents(self.static.rows().take(ids, axis=0), self.indices_of(ids), values)
 
     def find(self, indices: Array) -> tuple[Array, Array]:
-        """Which of some indices are stored here, as a mask, and the ids of those."""
+        """Which of some int64 indices are stored here, as a mask, and the ids of those."""
         if len(self.tree.indices):
             ids = self.tree.indices.searchsorted(indices)
             is_here = self.tree.indices.take(ids, mode="clip") == indices
@@ -104,9 +105,10 @@ class Segment(NamedTuple):
         return is_here, ids
 
     def is_removed(self, positions: Array) -> Array:
-        if not len(self.removed):
-            return np.zeros(len(positions), np.bool_)
-        return (self.removed[positions >> 5] >> (positions & 31) & 1).astype(np.bool_)
+        is_removed = np.zeros(len(positions), np.bool_)
+        if len(self.removed):
+            exclusions.read_marks(self.removed, positions, is_removed)
+        return is_removed
 
     def copy_of_marks(self) -> Array:
         """`removed`, with a bit for every position even if none is set."""
@@ -116,8 +118,7 @@ class Segment(NamedTuple):
     def without(self, ids: Array) -> "Segment":
         """A copy in which some live, distinct ids are marked as removed."""
         removed = self.copy_of_marks()
-        positions = self.static.positions(ids).astype(np.uint32)
-        np.add.at(removed, positions >> 5, np.uint32(1) << (positions & 31))
+        exclusions.mark(removed, self.static.positions(ids))
         return Segment(self.static, self.tree, self.values, self.size - len(ids), removed, {})
 
     def charted(self, plan: Plan, workers: int) -> "Segment":

@@ -62,7 +62,7 @@ def _query(view: Any, x: Any, k: Any = 1, max_distance: Any = math.inf) -> Any:
 
     def query(view: Any, x: Any, k: Any = 1, max_distance: Any = math.inf) -> Any:
         size = max(int(k), 0)
-        distances, indices = np.empty(size), np.empty(size, np.int64)
+        distances, indices = _room_for(size)
         _ask(view._cells, NEAREST, x, size, max_distance, distances, indices)
         return Neighbors(distances, indices)
 
@@ -75,7 +75,7 @@ def _query_radius(view: Any, x: Any, r: Any, sort: Any = False) -> Any:
         job = SORTED_LIST if sort else LIST
         first = stack_array(_USUAL_MATCHES, np.float64), stack_array(_USUAL_MATCHES, np.int64)
         count = _ask(view._cells, job, x, 1, r, first[0], first[1])
-        distances, indices = np.empty(count), np.empty(count, np.int64)
+        distances, indices = _room_for(count)
         if count > _USUAL_MATCHES:
             _ask(view._cells, job, x, 1, r, distances, indices)
         else:
@@ -93,6 +93,13 @@ def _count_radius(view: Any, x: Any, r: Any) -> Any:
         return _ask(view._cells, COUNT, x, 1, r, unused[0], unused[1])
 
     return count_radius
+
+
+@register_jitable(inline="always")
+def _room_for(count: int) -> tuple[Array, Array]:
+    """Distances and indices, in one allocation, since each takes a tenth of a search's time."""
+    both = np.empty((2, count), np.int64)
+    return both[0].view(np.float64), both[1]
 
 
 @register_jitable(**_UNCOUNTED)
