@@ -60,7 +60,13 @@ def on_tables(a, b, words, out):
 
 
 def on_panels(a, b, words, out):
-    simd.dot_products((words, 0), 8, (words, 1), 32, words[2, 0], 0)
+    simd.dot_products((words, 0), 8, (words, 1), 32, (0, 2), words[2, 0], 0)
+    simd.dot_products((words, 0), 16, (words, 1), 32, (1, 2), words[2, 0], 32)
+    p, q, r, s = simd.transposed(load(a, 0, 4), load(a, 5, 4), load(b, 0, 4), load(b, 7, 4))
+    store(out, (0, 0), p)
+    store(out, (1, 0), q)
+    store(out, (2, 0), r)
+    store(out, (3, 0), s)
 
 
 @pytest.mark.parametrize("function", [on_floats, on_sets, on_tables, on_panels])

@@ -30,7 +30,7 @@ def scans(monkeypatch):
 @given(
     st.integers(0, 2**32),
     st.sampled_from(oracle.SHAPES),
-    st.sampled_from([7, 16, 33]),
+    st.sampled_from([7, 16, 33, 199]),
     st.sampled_from([1, 4, 40]),
     st.sampled_from([1e-125, 1.0, 1e110]),
     st.sampled_from(["euclidean", "cosine"]),
@@ -166,3 +166,43 @@ def test_rounding_a_bound_loses_no_tie(size, monkeypatch, rng):
         far = rng.normal(0, 10 * size, (200, 16)).round()
         points = np.vstack([0 * x, 2 * x, far, -far, np.zeros((110, 16))])
         assert KDTree(points).nearest(x).indices == 0
+
+
+@pytest.mark.parametrize("scale", [1e-120, 1e-25, 1e25, 1e140])
+def test_queries_and_points_of_far_different_sizes(scale, monkeypatch, rng):
+    force_the_scan(monkeypatch)
+    points, x = rng.normal(size=(300, 16)), rng.normal(size=(40, 16))
+    points[::50] *= 1e8
+    for points_scale, x_scale in ((scale, 1), (1, scale)):
+        ours, asked = points * points_scale, x * x_scale
+        oracle.assert_same(
+            KDTree(ours).query(asked, 3), oracle.nearest(oracle.norms(asked, ours), 3)
+        )
+
+
+def test_long_rows_that_do_not_prune_are_kept_once(scans, work, rng):
+    points, x = rng.normal(size=(3001, 199)), rng.normal(size=(200, 199))
+    expected = oracle.nearest(oracle.norms(x, points), 3)
+    KDTree(points).query(x, 3)  # so that compiling is not counted
+    work.clear()
+    tracemalloc.start()
+    tree = KDTree(points)
+    oracle.assert_same(tree.query(x[:5], 3), [part[:5] for part in expected])
+    assert work == []  # so few queries are not worth a trial
+    oracle.assert_same(tree.query(x, 3), expected)
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 1.7 * points.nbytes
+    assert len(scans) == 3
+
+
+def test_long_rows_that_prune_are_kept_once(scans, rng):
+    points = rng.random((5000, 2)) @ rng.normal(size=(2, 199))
+    KDTree(points).nearest(points[:9])  # so that compiling is not counted
+    tracemalloc.start()
+    tree = KDTree(points)
+    assert (tree.nearest(points[:9]).indices == np.arange(9)).all()
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert kept < 1.5 * points.nbytes
+    assert scans == []

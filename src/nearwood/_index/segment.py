@@ -8,7 +8,7 @@ import numpy as np
 
 from .._base.types import Array
 from .._kernels import exclusions
-from .._kernels.layout import Tree, UnitRows
+from .._kernels.layout import RowPoints, Tree, UnitRows
 from . import static
 from .static import Plan, StaticTree
 
@@ -62,8 +62,8 @@ class Segment(NamedTuple):
         return self.static.rows(ids)
 
     def to_walk(self) -> Tree:
-        """`tree`, for more than a few queries. `UnitRows` are too slow to read for those."""
-        if type(self.static.points) is UnitRows:
+        """`tree`, for more than a few queries. Rows are too slow to read for those."""
+        if type(self.static.points) in (RowPoints, UnitRows):
             return self.tree._replace(points=self.static.derived(StaticTree.in_columns))
         return self.tree
 

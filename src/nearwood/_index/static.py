@@ -8,10 +8,11 @@ import numpy as np
 
 from .._base import inputs, threads
 from .._base.types import Array
-from .._kernels.build import steps as kernels
+from .._kernels.build import copies
 from .._kernels.build.fans import restore_nodes
 from .._kernels.build.split import Median, Midpoint
-from .._kernels.layout import BLOCK, NODE, BorrowedPoints, Points, UnitRows
+from .._kernels.layout import BLOCK, NODE, BorrowedPoints, Points, RowPoints, UnitRows
+from .._kernels.search import scan
 from ..metrics import Cosine, Metric, unit_divisors
 from . import building
 
@@ -20,7 +21,9 @@ Derived = TypeVar("Derived")
 SPLITS = ("midpoint", "cycle", "variance")
 BUCKET = BLOCK
 
+_SHORT_ROW = 48  # axes
 _FEW_COORDINATES = 2**20
+_BY_MIDPOINT = Midpoint(BUCKET)
 _NO_AXES = np.empty(0, np.int32)
 
 
@@ -103,15 +106,26 @@ class StaticTree:
         return np.reshape(columns, (-1, len(positions))).T
 
     def in_columns(self) -> Points:
-        """The points with a `coords[axis, position]` of their own, made now if they lack one."""
+        """The points in padded columns, made now if need be. Borrowed points stay as they are."""
+        if type(self.points) is RowPoints:
+            rows = self.points.coords.T
+            columns = building.copy_points(rows, "points", 1)
+            columns.ids[: self.count] = self.ids
+            return columns
         return _columns(self) if isinstance(self.points, UnitRows) else self.points
+
+    def in_rows(self) -> Points:
+        """The points with the coordinates of each side by side, made now if need be."""
+        if type(self.points) is not Points:
+            return self.points
+        return RowPoints(_rows(self, building.AS_THEY_ARE).T, self.points.ids)
 
     def compact(self, metric: Metric) -> "StaticTree":
         """Drop the unit vectors of long float32 rows, which take twice the room of the rows."""
         rows = self.originals
         if not isinstance(metric, Cosine) or rows is None or rows.itemsize == 8:
             return self
-        if rows.shape[1] > building.SHORT_ROW and rows.size >= _FEW_COORDINATES:
+        if rows.shape[1] > _SHORT_ROW and rows.size >= _FEW_COORDINATES:
             divisors = np.ones((2, len(self.points.ids)))
             divisors[:, : self.count] = unit_divisors(rows)[self.ids].T
             self.points = UnitRows(rows.T, self.points.ids, divisors)
@@ -119,14 +133,9 @@ class StaticTree:
 
     def embedded_rows(self) -> Array:
         """A copy of the coordinates that searches use, in order of id."""
-        rows = np.empty((self.count, len(self.points.coords)), self.points.coords.dtype)
-
-        def copy(start: int, end: int) -> int:
-            kernels.copy_columns(self.points, rows, start, end)
-            return end
-
-        threads.spread(copy, 0, self.count, 1 + 2**22 // rows.shape[1], 1)
-        return rows
+        if type(self.points) is Points:
+            return _rows(self, self.points.ids)
+        return self.points.coords.T[self.positions(np.arange(self.count))]
 
     def charted(self, plan: Plan, workers: int) -> "StaticTree":
         """The same points in a tree whose axes are the caller's, for boxes and for pictures."""
@@ -139,9 +148,16 @@ def restored_nodes(tree: StaticTree) -> Array:
     return nodes
 
 
+def _rows(tree: StaticTree, order: Array) -> Array:
+    rows = np.empty((tree.count, tree.axis_count), tree.points.coords.dtype)
+    copy = functools.partial(copies.copy_columns, tree.points.coords, order, rows)
+    threads.spread(copy, 0, tree.count, 1 + 2**22 // tree.axis_count, 1)
+    return rows
+
+
 def _columns(tree: StaticTree) -> Points:
     columns = np.empty((tree.axis_count, len(tree.points.ids)))
-    copy = functools.partial(kernels.copy_blocks, tree.points, columns)
+    copy = functools.partial(copies.copy_blocks, tree.points, columns)
     threads.spread(copy, 0, tree.count, BLOCK * (1 + 2**17 // tree.axis_count), 1)
     columns[:, tree.count :] = 0
     return Points(columns, tree.points.ids)
@@ -165,9 +181,7 @@ def build(rows: Array, plan: Plan, workers: int) -> StaticTree:
         originals = np.array(rows, order="C")
         rows = plan.metric.embed(originals, "points")
     rule = _rule(plan, len(rows))
-    points, pieces = building.copy_and_divide(rule, rows, workers)
-    nodes, boxes = building.fit_boxes(points, pieces, workers)
-    del pieces
+    points, nodes, boxes = building.tree_of(rule, rows, scan.serves(plan.metric.compiled), workers)
     built = StaticTree(len(rows), points, nodes, boxes, getattr(rule, "axes", _NO_AXES), originals)
     return built if originals is None else built.compact(plan.metric)
 
@@ -183,7 +197,7 @@ def with_axis(tree: StaticTree, coordinates: Array, workers: int) -> StaticTree:
 
 def of_columns(points: Points, count: int, workers: int) -> StaticTree:
     """Build by reordering checked, padded points, which the tree then keeps."""
-    pieces = building.divide(Midpoint(BUCKET), points, count, workers)
+    pieces = building.divide(_BY_MIDPOINT, points, count, workers)
     return StaticTree(count, points, *building.fit_boxes(points, pieces, workers), _NO_AXES, None)
 
 
@@ -225,5 +239,5 @@ def build_in_place(
 
 def _rule(plan: Plan, count: int) -> building.Rule:
     if plan.split == "midpoint":
-        return Midpoint(min(plan.leaf_size, count))
+        return _BY_MIDPOINT if plan.leaf_size == BUCKET else Midpoint(min(plan.leaf_size, count))
     return Median(BUCKET, plan.split == "variance", np.zeros(count, np.int32))

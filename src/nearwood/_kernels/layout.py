@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64
 
-from .._base.types import Array
+from .._base.types import MAX_COORDINATE, Array
 from .compiler.jit import inline, method
-from .simd import Vector, cast, gather, lane_numbers, load, minimum, prefetch
+from .simd import Vector, cast, gather, lane_numbers, load, maximum, minimum, prefetch
 
 BLOCK = 32  # points measured at once; `coords` and `ids` are padded by as many
 LANES = 32  # queries that are searched together
@@ -59,35 +59,45 @@ class Points(NamedTuple):
     def coordinate(self, axis: int, position: int) -> float:
         return np.float64(self.coords[axis, position])
 
-    def moving_axes(self) -> int:
-        return len(self.coords)
+    def moving(self) -> "Points":
+        return self
 
 
-class BorrowedPoints(Points):
-    """Points whose `coords` is the transpose of the caller's array, so it has no padding."""
+class RowPoints(Points):
+    """Points whose `coords` is the transpose of rows by position, so it has no padding."""
 
     def block(self, axis: int, start: int) -> Vector:
         return picked(self, axis, minimum(lane_numbers(BLOCK) + start, self.coords.shape[1] - 1))
 
 
+class BorrowedPoints(RowPoints):
+    """Those rows are the caller's array, of any strides."""
+
+
 class ChosenPoints(Points):
-    """The points that `ids` lists. `coords` is the transpose of rows by id, which stay in place."""
+    """For a build: the points that `ids` lists. `coords` is the transpose of rows by id.
+
+    The rows stay in place, and are not yet checked. So NaN and the like are read as numbers.
+    """
 
     def block(self, axis: int, start: int) -> Vector:
-        return cast(gather(self.coords, (axis,), load(self.ids, start, BLOCK)), np.float64)
-
-    def picked(self, axis: int, positions: Vector) -> Vector:
-        return cast(gather(self.coords, (axis,), gather(self.ids, (), positions)), np.float64)
+        raw = gather(self.coords, (axis,), load(self.ids, start, BLOCK))
+        return _in_range(cast(raw, np.float64))
 
     def coordinate(self, axis: int, position: int) -> float:
-        return np.float64(self.coords[axis, self.ids[position]])
+        return _in_range(np.float64(self.coords[axis, self.ids[position]]))
 
-    def moving_axes(self) -> int:
-        return 0
+    def moving(self) -> Points:
+        return Points(self.ids[None][:0], self.ids)
+
+
+@inline
+def _in_range(x: Vector) -> Vector:
+    return minimum(maximum(x, -MAX_COORDINATE), MAX_COORDINATE)
 
 
 class UnitRows(NamedTuple):
-    """`ChosenPoints` that are scaled to length 1 as they are read, which saves a copy of them."""
+    """Rows by id that are scaled to length 1 as they are read, which saves a copy of them."""
 
     coords: Array
     ids: Array
@@ -112,8 +122,8 @@ def coordinate(points: Points, axis: int, position: int) -> Any:
 
 
 @method
-def moving_axes(points: Points) -> Any:
-    """How many rows of `coords` must move when the ids do."""
+def moving(points: Points) -> Any:
+    """What a build must reorder: the ids, and all the rows of `coords` or none."""
 
 
 @method
@@ -127,14 +137,20 @@ def picked(points: Points, axis: int, positions: Vector) -> Vector:
 
 
 @inline
-def prefetch_block(points: Points, start: int) -> None:
-    if points.coords.shape[1] != len(points.ids):  # only padded columns are read as blocks
-        return
-    for axis in range(len(points.coords)):
+def prefetch_axis(points: Points, axis: int, start: int) -> None:
+    if points.coords.shape[1] == len(points.ids):  # only padded columns are read as blocks
         prefetch(points.coords, (axis, start))
         prefetch(points.coords, (axis, start + 8))
         prefetch(points.coords, (axis, start + 16))
         prefetch(points.coords, (axis, start + 24))
+
+
+@inline
+def prefetch_block(points: Points, start: int) -> None:
+    if points.coords.shape[1] != len(points.ids):
+        return
+    for axis in range(len(points.coords)):
+        prefetch_axis(points, axis, start)
         prefetch(points.coords, (axis, start + 31))
     prefetch(points.ids, start)
     prefetch(points.ids, start + 16)

@@ -1,6 +1,5 @@
 """Choosing and driving the scan that takes over when the tree does not prune."""
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,24 +11,23 @@ from .._base.memory import aligned_empty
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.static import StaticTree
-from .._kernels.layout import BLOCK, LANES, ChosenPoints, Points
-from .._kernels.search import distances, scan
+from .._kernels.layout import BLOCK, LANES, Points, RowPoints
+from .._kernels.search import scan
 from .._kernels.search.conditions import Condition
 from .._kernels.search.packet import STATE_FLOATS, STATE_INTEGERS, Batch
+from .._kernels.search.scan import serves
 from .workspace import Workspace
 
 FEWEST_AXES = 7
 FEWEST_PRODUCTS = 2**18  # a smaller job is over before a trial would be
 _QUERIES_PER_TRIAL = 512  # for fewer, a trial would be much of the work, so its verdict is kept
+# A walk needs columns. Making them takes as long as scanning rows for so many queries.
+_QUERIES_BEFORE_COLUMNS = 64
 _FEWEST_SAMPLED, _MOST_SAMPLED = 7, 255  # points, which give the centre
 _CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
 _MOST_PER_GROUP = 512
 _PRODUCTS_PER_CALL = 2 * 10**10
-
-
-def serves(metric: Any) -> bool:
-    return type(metric) in (distances.Euclidean, distances.HalfChord) and metric.period is None
 
 
 def even_work(segment: Segment, stored: int, count: int, k: int) -> int:
@@ -60,8 +58,9 @@ def is_quicker(
     axes, stored = batch.queries.shape[1], segment.static.count
     if not serves(metric) or count * stored * axes < FEWEST_PRODUCTS or 2 * k > segment.size:
         return False
-    kind = k, float(batch.radii[0])
-    last_kind, verdict, uses = segment.remembered.get(is_quicker, (None, False, 0))
+    kind, is_in_rows = (k, float(batch.radii[0])), type(segment.static.points) is RowPoints
+    untried = (kind, True, _QUERIES_BEFORE_COLUMNS) if is_in_rows and k else (None, False, 0)
+    last_kind, verdict, uses = segment.remembered.get(is_quicker, untried)
     if kind != last_kind or uses < count:
         verdict, uses = _wins_trial(segment, trial, collect, batch, count, k), _QUERIES_PER_TRIAL
     segment.remembered[is_quicker] = kind, verdict, uses - count
@@ -81,7 +80,7 @@ def _wins_trial(
     counts = np.zeros(0 if k else count, np.int64)  # a trial must not add to the real ones
     collect = collect if k else lambda room, _: room.counter(counts)
     for turn in (count * (2 * at + 1) // (2 * trials) for at in range(trials)):
-        work += trial(collect, batch, turn, turn + 1, patience=3 * even)[1]
+        work += trial(collect, batch, turn, turn + 1, patience=min(trials + (not k), 3) * even)[1]
         # A scan must measure every block that has a match, just as the tree must.
         if work - min(int(counts.sum()), work // 2) > trials * even:
             return True
@@ -101,8 +100,10 @@ def run(
 ) -> None:
     tree, sketch, count = segment.tree, segment.static.derived(_sketch, workers), len(turns)
     axes = len(sketch.centre)
-    if k:
-        tree = tree._replace(points=segment.static.derived(_by_rows))
+    if k:  # single points are slow to pick from columns, and whole blocks from rows
+        tree = tree._replace(points=segment.static.derived(StaticTree.in_rows))
+    elif type(tree.points) is RowPoints:
+        tree = tree._replace(points=segment.to_walk().points)
 
     def step(start: int, stop: int) -> int:
         number = -(-(stop - start) // LANES)
@@ -127,12 +128,6 @@ def run(
     threads.spread(step, turns.start, turns.stop, group, workers)
 
 
-def _by_rows(tree: StaticTree) -> Points:
-    """The points once more, since single ones are slow to pick from columns."""
-    points = tree.points
-    return ChosenPoints(tree.embedded_rows().T, points.ids) if type(points) is Points else points
-
-
 def _sketch(tree: StaticTree, workers: int) -> scan.Sketch:
     sampled = min(_FEWEST_SAMPLED + tree.count // 256 * 2, _MOST_SAMPLED)
     sample = np.empty((tree.axis_count, sampled))
@@ -140,7 +135,13 @@ def _sketch(tree: StaticTree, workers: int) -> scan.Sketch:
     sample.sort()
     centre = sample[:, sample.shape[1] // 2].copy()  # medians: an outlier would drag a mean away
     sketch = _empty_sketch(centre, -(-tree.count // BLOCK))
-    draw = functools.partial(scan.sketch_blocks, tree.points, sketch)
+
+    def draw(first: int, stop: int) -> int:
+        if type(tree.points) is not RowPoints:
+            return scan.sketch_blocks(tree.points, sketch, first, stop)
+        tile = Points(np.zeros((len(centre), BLOCK), tree.points.coords.dtype), tree.ids[:0])
+        return scan.sketch_rows(tree.points.coords.T, tile, sketch, first, stop)
+
     threads.spread(draw, 0, len(sketch.directions), 1 + 2**15 // len(centre), workers)
     return sketch
 

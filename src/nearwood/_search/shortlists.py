@@ -100,7 +100,7 @@ def _crowds(search: Search) -> tuple[Array, Array, _Crowds]:
     x = search.batch.queries
     if search.relation != ALL_POINTS:
         x = search.segments[0].static.embedded_rows().astype(np.float64, copy=False)
-    points = building.copy_points(x, x.dtype, "x", search.workers)
+    points = building.copy_points(x, "x", search.workers)
     pieces = building.divide(Midpoint(_LARGEST_CROWD), points, len(x), search.workers)
     nodes, boxes = building.fit_boxes(points, pieces, search.workers)
     rows, is_leaf, axes = points.ids[: len(x)], nodes["right"] == 0, x.shape[1]
@@ -143,7 +143,7 @@ def _side_by_side(search: Search, indices: Array, lengths: Array, step: float) -
     entries = np.sort((np.arange(len(lengths)) << 32).repeat(lengths) + whole.find(indices)[1])
     lists, ids = np.divmod(entries[np.diff(entries, prepend=-1) > 0], 2**32)
     rows = np.column_stack([_points(whole, ids), lists * step])
-    points = building.copy_points(rows, rows.dtype, "points", 1)
+    points = building.copy_points(rows, "points", 1)
     segment = Segment.of(static.of_columns(points, len(rows), 1), IDENTITY, None)
     return segment._replace(tree=segment.tree._replace(indices=whole.indices_of(ids)))
 

@@ -211,9 +211,7 @@ def static_from(
     ready = {name: for_kernels(array) for name, array in arrays.items() if array is not None}
     points = Points(ready["coords"], ready["ids"])
     if points.coords.shape[1] < count + BLOCK:
-        points = building.copy_points(
-            points.coords.T[:count], points.coords.dtype, "coords", workers
-        )
+        points = building.copy_points(points.coords.T[:count], "coords", workers)
         points.ids[:count] = ready["ids"][:count]
     stored = StoredTree(count, points, _as_records(ready["nodes"], NODE), ready["boxes"])
     axes, originals = ready.get("axes", np.empty(0, np.int32)), ready.get("originals")

@@ -25,6 +25,7 @@ def run(metrics: Sequence[str], float32: bool) -> None:
             _exercise(points.astype(dtype), metric)
             if importlib.util.find_spec("dask"):
                 _exercise_pieces(points[:1000].astype(dtype), metric)
+    nearwood.KDTree(np.resize(points, (100, 16)))  # long rows are divided in another way
     for split in ("cycle", "variance"):
         nearwood.KDTree(points[:100], split=split).explain(points[0])
     for count in (2, 5000):  # a few atoms need no tree

@@ -1,1 +1,1 @@
-"""Building a tree: split rules, the partition under them, and the steps that use both."""
+"""Building a tree: copying the points, dividing them by a rule, fitting boxes, deriving fans."""

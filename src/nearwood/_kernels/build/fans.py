@@ -3,6 +3,8 @@
 Wide nodes come from ray tracing: Wald, Benthin and Boulos, "Getting rid of packets" (2008).
 """
 
+from typing import Any
+
 import numpy as np
 from numba import int64
 
@@ -43,11 +45,13 @@ def plan_fans(nodes: Array, shares: Array) -> int:
 
 
 @kernel
-def fill_fans(nodes: Array, boxes: Array, shares: Array, fans: Fans, planes: Array) -> int:
+def fill_fans(nodes: Array, boxes: Array, shares: Array, arrays: Any, planes: Array) -> int:
     """Write the planes, and the fans that `plan_fans` chose. `boxes` are those of the nodes.
 
+    `arrays` are the fields of `Fans` in a plain tuple, whose type Numba finds far sooner.
     Returns how many points are in nodes that hold nothing but copies of one point.
     """
+    fans = Fans(*arrays)
     heads, links = stack_array(_WAITING, np.int64), stack_array(_WAITING, np.int64)
     rights = stack_array(WIDTH, np.int64)
     heads[0], links[0], waiting, sides = 0, 0, 1, boxes.shape[1]

@@ -7,7 +7,7 @@ from numba import int64
 
 from ..._base.types import Array
 from ..compiler.jit import inline, method, subroutine
-from ..layout import BLOCK, Points, block, coordinate
+from ..layout import BLOCK, Points, block, coordinate, prefetch_axis
 from ..simd import (
     first_lanes,
     highest,
@@ -27,7 +27,8 @@ Split = tuple[int, float, int]  # the axis, the cut, and the right child's first
 # Midpoints can peel off one point a level (1, 2, 4, ...), so deeper nodes split near the median.
 # Those keep at most 3/4 of their points: 2**31 points end within `MAX_DEPTH` levels.
 _MIDPOINT_LEVELS = 48
-_WIDE_ENOUGH = 0.8
+_WIDE_ENOUGH = 0.8  # of its promise, for an axis to be cut without trying others
+AHEAD = 256  # positions: a pass over the points waits for memory unless it asks so far ahead
 MANY_AXES = 24
 _TRIES_AMONG_MANY = 2  # then the widest of those tried will do
 
@@ -56,6 +57,7 @@ def extent(points: Points, axis: int, start: int, end: int) -> tuple[float, floa
     keys = where(live, block(points, axis, start), coordinate(points, axis, start))
     low, high = lowest_eight(keys), highest_eight(keys)
     for at in range(start + BLOCK, end, BLOCK):
+        prefetch_axis(points, axis, minimum(at + AHEAD, end))
         keys = block(points, axis, minimum(at, end - BLOCK))  # the last block overlaps
         low, high = minimum(lowest_eight(keys), low), maximum(highest_eight(keys), high)
     return lowest(low), highest(high)
@@ -74,6 +76,8 @@ class Midpoint(NamedTuple):
             for other in range(1, len(widths)):
                 tried = where(widths[other] > promised, other, tried)
                 promised = maximum(promised, widths[other])
+            if tried == axis and low <= high:  # it is measured, and still promises most
+                break
             least, most = extent(points, tried, start, end)
             widths[tried] = most - least
             is_kept = most - least >= _WIDE_ENOUGH * promised

@@ -9,19 +9,26 @@ bounds rule out, and hands the rest to the same collectors as the traversal does
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from ..._base.types import Array
+from ..build.copies import to_columns
 from ..compiler.jit import inline, kernel, typed_by
 from ..layout import BLOCK, LANES, Points, Tree, block, coordinate
 from ..simd import (
     PRODUCT_ROWS,
+    Vector,
     bits,
     cast,
     dot_products,
+    each_lane,
     first_lanes,
+    highest,
+    highest_eight,
     load,
     maximum,
     minimum,
+    reinterpret,
     splat,
     sqrt,
     stack_array,
@@ -29,7 +36,7 @@ from ..simd import (
     where,
 )
 from .conditions import Condition
-from .distances import Metric
+from .distances import Euclidean, HalfChord, Metric
 from .packet import (
     Batch,
     Collector,
@@ -50,9 +57,14 @@ _UNIT = 32_000.0  # a direction's length: rounded, it fits int16, and a dot prod
 _ROUNDER = 1.5 * 2.0**52
 _SHORTEST = 1e-140  # a shorter point has no direction to speak of ...
 _UNDERFLOW = 1e-260  # ... which this much makes up for
+_SHORTEST_UNIT = 1e-100
+_ROUGHLY = 2.0**-19  # more than a few roundings of float32 add up to
 _TILE = LANES * BLOCK
+_PAIRS_AT_ONCE = 96  # of axes: so much of a block and of a packet stays in the nearest cache
 
 CYCLES_PER_AXIS = 0.6 if PRODUCT_ROWS == 8 else 1.3  # for one query and one block
+
+Panel = tuple[Array, int]  # `Sketch.directions`, and the number of a block
 
 
 class Sketch(NamedTuple):
@@ -71,10 +83,25 @@ class Packets(NamedTuple):
     integers: Array
 
 
+def serves(metric: Metric) -> bool:
+    return type(metric) in (Euclidean, HalfChord) and metric.period is None
+
+
 @kernel
 def sketch_blocks(points: Points, sketch: Sketch, first: int, stop: int) -> int:
     for number in range(first, stop):
         _sketch_block(points, number * BLOCK, sketch, number)
+    return stop
+
+
+@kernel
+def sketch_rows(rows: Array, tile: Points, sketch: Sketch, first: int, stop: int) -> int:
+    """The same for rows by position. `tile` is room for one block of them, with no ids."""
+    for number in range(first, stop):
+        start = number * BLOCK
+        for row in range(start, minimum(start + BLOCK, len(rows)), 8):
+            to_columns(rows, tile.ids, row, minimum(row + 8, len(rows)), tile.coords, -start)
+        _sketch_block(tile, 0, sketch, number)
     return stop
 
 
@@ -92,16 +119,23 @@ def _sketch_block(points: Points, start: int, sketch: Sketch, number: int) -> No
     for axis in range(len(centre)):
         x = block(points, axis, start)
         square += (x - centre[axis]) * (x - centre[axis])
-        whole &= bits(abs(x) + _ROUNDER - _ROUNDER == abs(x))
+        if whole:
+            whole &= bits(abs(x) + _ROUNDER - _ROUNDER == abs(x))
     sketch.whole[number] = whole
     length = sqrt(square)
     store(sketch.lengths, number * BLOCK, length)
-    scale, word = where(length > _SHORTEST, _UNIT / length, 0.0), splat(np.int32(0), BLOCK)
-    for axis in range(len(centre)):
-        scaled = (block(points, axis, start) - centre[axis]) * scale
-        rounded = cast(scaled + _ROUNDER - _ROUNDER, np.int32)
-        word = word | rounded << 16 if axis & 1 else rounded & 0xFFFF
-        store(sketch.directions, (number, axis >> 1, 0), word)
+    scale = where(length > _SHORTEST, _UNIT / length, 0.0)
+    for axis in range(0, len(centre), 2):
+        word = _rounded(points, axis, start, centre, scale) & 0xFFFF
+        if axis + 1 < len(centre):
+            word = word | _rounded(points, axis + 1, start, centre, scale) << 16
+        store(sketch.directions, (number, axis >> 1, 0), cast(word, np.int32))
+
+
+@inline
+def _rounded(points: Points, axis: int, start: int, centre: Array, scale: Vector) -> Vector:
+    """Integers whose low bits are those of the rounded directions along an axis."""
+    return reinterpret((block(points, axis, start) - centre[axis]) * scale + _ROUNDER, np.int64)
 
 
 @typed_by(kind_of_search)
@@ -144,14 +178,17 @@ def scan(
             first_lanes(tree.size - start, BLOCK),
         )
         squares, factors = lengths * lengths * keep - _UNDERFLOW, lengths * (2.0 / _UNIT**2)
+        longest = maximum(highest(lengths), _SHORTEST_UNIT)
+        shares = cast(lengths * (1.0 / longest), np.float32)
         for first in range(turn, stop, LANES):
             number, size = (first - turn) // LANES, minimum(LANES, stop - first)
-            ours, theirs = (packets.sketch.directions, number), (sketch.directions, start // BLOCK)
-            for row in range(0, size, PRODUCT_ROWS):
-                dot_products(ours, row, theirs, BLOCK, dots, row * BLOCK)
+            _multiply(
+                (packets.sketch.directions, number), size, (sketch.directions, start // BLOCK), dots
+            )
             packet = _packet(tree, metric, condition, packets, turn, number, growth)
+            ours = load(packets.sketch.lengths, number * LANES, LANES)
             is_changed = False
-            for lane in range(size):
+            for lane in each_lane(_hopeful(packet, size, ours, dots, shares, longest, error)):
                 length = packets.sketch.lengths[number * LANES + lane]
                 most = cast(load(dots, lane * BLOCK, BLOCK), np.float64) + error
                 least = squares + length * length * keep - factors * length * most
@@ -174,6 +211,39 @@ def scan(
         packet = _packet(tree, metric, condition, packets, turn, (first - turn) // LANES, growth)
         finish(collector, packet, minimum(LANES, stop - first))
     return True
+
+
+@inline
+def _multiply(ours: Panel, size: int, theirs: Panel, dots: Array) -> None:
+    """Fill `dots[lane * BLOCK + point]`, for a packet of `size` queries and a block."""
+    pairs = ours[0].shape[1]
+    for top in range(0, pairs, _PAIRS_AT_ONCE):
+        some = top, minimum(top + _PAIRS_AT_ONCE, pairs)
+        for lane in range(0, size, PRODUCT_ROWS):
+            dot_products(ours, lane, theirs, BLOCK, some, dots, lane * BLOCK)
+
+
+@inline
+def _hopeful(
+    packet: Packet, size: int, ours: Vector, dots: Array, shares: Vector, unit: float, error: float
+) -> int:
+    """The lanes for which a block may have a point within the bound: a quick test, in float32.
+
+    `ours` are the queries' lengths, and the points' are `shares` of `unit`. With a dot product d,
+    p² + q² - 2pqd is within the bound if 2pqd - p² reaches a level that is the same for all points.
+    """
+    margin = (ours + unit) * (ours + unit) * (_ROUGHLY + error / _UNIT**2)
+    level = ours * ours - margin - load(packet.bound, 0, LANES) * (1.0 + _ROUGHLY)
+    levels, factors = stack_array(LANES, np.float32), stack_array(LANES, np.float32)
+    store(levels, 0, cast(level * (1.0 / (unit * unit)), np.float32))
+    # Capped, so as to stay finite. For so long a query, the margin outweighs every product.
+    store(factors, 0, cast(minimum(ours * (2.0 / _UNIT**2 / unit), 1e20), np.float32))
+    lanes = 0
+    for lane in range(size):
+        products = cast(load(dots, lane * BLOCK, BLOCK), np.float32) * factors[lane]
+        most = highest_eight((products - shares) * shares)
+        lanes |= int64(bits(most >= levels[lane]) != 0) << lane
+    return lanes
 
 
 @inline

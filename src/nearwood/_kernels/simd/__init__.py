@@ -33,6 +33,7 @@ from .lanes import (
     splat,
     sqrt,
     total,
+    transposed,
     where,
 )
 from .memory import append, count_below, gather, load, prefetch, stack_array, store
@@ -73,5 +74,6 @@ __all__ = [
     "stack_array",
     "store",
     "total",
+    "transposed",
     "where",
 ]

@@ -89,6 +89,22 @@ def high_words(_: Any, vector: Any) -> Any:
     return _like(vector, types.int32)(vector), emit
 
 
+@intrinsic_for(plain.transposed)
+def transposed(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def mixed(left: Any, right: Any, lanes: list[int]) -> Any:
+            return builder.shuffle_vector(left, right, ir.VectorType(I32, 4)(lanes))
+
+        pairs = [
+            (mixed(values[0], values[1], lanes), mixed(values[2], values[3], lanes))
+            for lanes in ([0, 4, 2, 6], [1, 5, 3, 7])
+        ]
+        rows = [mixed(*pair, lanes) for lanes in ([0, 1, 4, 5], [2, 3, 6, 7]) for pair in pairs]
+        return context.make_tuple(builder, signature.return_type, rows)
+
+    return types.UniTuple(a, 4)(a, b, c, d), emit
+
+
 def _flags_of(context: Any, builder: Any, lane_set: Any, vector: VectorType) -> Any:
     """Without mask registers, LLVM may spread a set one bit at a time. Test them together."""
     if REGISTER_BITS == 512:

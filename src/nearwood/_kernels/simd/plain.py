@@ -40,6 +40,11 @@ def high_words(vector: Vector) -> Vector:
     return (vector.view(np.int64) >> 32).astype(np.int32)
 
 
+def transposed(a: Vector, b: Vector, c: Vector, d: Vector) -> tuple[Vector, ...]:
+    """Four vectors of four lanes: the first has the first lane of each of these, and so on."""
+    return tuple(np.stack([a, b, c, d], axis=1))
+
+
 def where(condition: Any, chosen: Vector, otherwise: Vector) -> Vector:
     """Choose lane by lane, without a branch, by booleans or by a set of lanes."""
     if isinstance(condition, np.ndarray):
