@@ -70,7 +70,6 @@ def reach(x: Any, array: Array, r: Any, name: str = "r") -> float | Array:
 
 
 def request(
-    snapshot: Snapshot,
     shape: tuple[int, ...],
     k: int,
     workers: int,

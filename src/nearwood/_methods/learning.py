@@ -170,7 +170,7 @@ class Learning(Holder):
         k = min(inputs.positive_integer(k, "k"), max(snapshot.size, 1))
         power, workers = inputs.not_negative(power, "power"), self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, *conditions)
-        request = arguments.request(snapshot, shape, k, workers, max_distance, 0, only, x)
+        request = arguments.request(shape, k, workers, max_distance, 0, only, x)
         answers = predictions.predict(snapshot, rows, request, predict, weights, power, fill)
         return answers.reshape((*shape, *answers.shape[1:]))[()]
 
@@ -185,6 +185,6 @@ class Learning(Holder):
             )
         votes = snapshot.size * min(inputs.positive_integer(k, "k"), snapshot.size)
         memory.require(48 * votes + 8 * int(k), f"the votes up to k={k:,}", "lower k")
-        request = arguments.request(snapshot, (), min(k, snapshot.size - 1), self._threads(workers))
+        request = arguments.request((), min(k, snapshot.size - 1), self._threads(workers))
         neighbors = route(snapshot).nearest_others(snapshot, request)
         return predictions.leave_one_out(snapshot, neighbors, weights, request.workers)

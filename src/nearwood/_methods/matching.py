@@ -49,6 +49,6 @@ class Matching(Holder):
         snapshot, workers = self._snapshot, self._threads(workers)
         rows, shape = arguments.queries(snapshot.plan, x)
         only = arguments.filter_for(snapshot, x, shape, allowed, None, where)
-        request = arguments.request(snapshot, shape, 1, workers, max_distance, 0, only, x)
+        request = arguments.request(shape, 1, workers, max_distance, 0, only, x)
         found = matching.match(snapshot, rows, request)
         return Neighbors(*(part.reshape(shape)[()] for part in found))

@@ -141,7 +141,7 @@ class Nearest(Holder):
         labels.check_aligned(max_distance, "max_distance", allowed, "allowed")
         shape = (snapshot.size,)
         only = arguments.filter_for(snapshot, None, shape, allowed, beyond, where)
-        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only)
+        request = arguments.request(shape, k, workers, max_distance, eps, only)
         return route(snapshot).nearest_others(snapshot, request)
 
     def _neighbors(
@@ -169,7 +169,7 @@ class Nearest(Holder):
                 return _new(Neighbors, found)
         shape, workers = array.shape[:-1], self._threads(workers)
         only = arguments.filter_for(snapshot, x, shape, allowed, beyond, where)
-        request = arguments.request(snapshot, shape, k, workers, max_distance, eps, only, x)
+        request = arguments.request(shape, k, workers, max_distance, eps, only, x)
         if len(shape) == 1 and has_k:
             return route(snapshot).nearest(snapshot, array, request)
         found = route(snapshot).nearest(snapshot, array.reshape(-1, array.shape[-1]), request)
