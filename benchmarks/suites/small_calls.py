@@ -32,6 +32,7 @@ def cases(options: Options) -> Iterator[Case]:
             yield Case("query_box", f"{data.short(n)}, {size} a call", partial(_box, n, size))
     yield Case("build", "1k, other points each time", _builds)
     yield Case("nearest, then insert", "growing to 20k", _growth)
+    yield Case("nearest, insert and remove", "a window of 10k", partial(_growth, 10_000))
 
 
 def _calls(n: int, size: int) -> tuple[Array, list[Array]]:
@@ -104,25 +105,30 @@ def _builds() -> Race:
     return Race(partial(_each, partial(nearwood.KDTree, workers=1), clouds), peers, check)
 
 
-def _growth() -> Race:
-    """As a planner grows its tree of states."""
+def _growth(window: int = 0) -> Race:
+    """As a planner grows its tree of states. With a `window`, each step drops the oldest."""
     import flannrust
 
-    first, *others = data.synthetic("uniform", 20_000, 3, 1)[0][:, None]
+    points = data.synthetic("uniform", 20_000, 3, 1)[0]
+    first, others = points[: window or 1], list(points[window or 1 :, None])
 
     def ours() -> float:
         tree = nearwood.KDTree(first)
-        for x in others:
+        for oldest, x in enumerate(others):
             found = tree.nearest(x)
             tree.insert(x)
+            if window:
+                tree.remove(oldest)
         return found.distances[0]
 
     def theirs() -> float:
         tree = flannrust.DynamicKDTree(3, dtype="float64")
         tree.add_points(first)
-        for x in others:
+        for oldest, x in enumerate(others):
             found = tree.query(x, 1)
             tree.add_points(x)
+            if window:
+                tree.remove_point(oldest)
         return np.sqrt(found[0]).item()
 
     return Race(ours, {"flannrust": theirs}, lambda a, _, b: np.testing.assert_allclose(a, b))

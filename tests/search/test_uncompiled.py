@@ -73,3 +73,13 @@ def test_a_large_job_compiles_and_then_small_ones_use_its_kernel(run, tmp_path):
     assert run("-c", script, "1000000").strip() == b"7"
     assert list(tmp_path.glob("*/search*.kernel"))
     assert run("-c", script, "1").strip() == b"7"
+
+
+def test_hundreds_of_queries_do_not_wait_for_the_kernel_of_small_calls(run, tmp_path):
+    script = (
+        "import nearwood, numpy as np\n"
+        "tree = nearwood.KDTree(np.arange(1000.0)[:, None])\n"
+        "print([tree.query(np.full((m, 1), 7.2)).indices.max().item() for m in (10**6, 300)])"
+    )
+    assert run("-c", script).strip() == b"[7, 7]"
+    assert list(tmp_path.glob("*/search*.kernel")) and not list(tmp_path.glob("*/answer*"))

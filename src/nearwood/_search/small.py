@@ -5,6 +5,7 @@ snapshot keeps them packed, and one kernel of `small_calls` goes from the querie
 """
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -16,8 +17,9 @@ from .._index.segment import NONE_REMOVED
 from .._index.snapshot import Parts, Snapshot
 from .._kernels import small_calls
 from .._kernels.compiler.addresses import Packed
+from .._kernels.compiler.forms import Form
 from .._kernels.compiler.objects import OBJECT
-from .._kernels.few_queries import BOXES, COUNT, LIST, MOST_LISTS, MOST_STOPS, NEAREST
+from .._kernels.few_queries import BOXES, COUNT, LIST, MOST_LISTS, MOST_STOPS, NEAREST, SORTED_LIST
 from .._kernels.layout import UnitRows
 from .._kernels.loans import Spare
 from .._kernels.search.conditions import ALL_POINTS
@@ -26,10 +28,16 @@ from .._kernels.small_calls import USUAL_MATCHES, Job
 from . import eligibility, executor, scanning, stops
 from .eligibility import NO_MASK, UNRESTRICTED
 
-_MOST_QUERIES, _LARGEST_K, _MOST_NEIGHBORS, _MOST_AXES = 1000, 512, 2**14, 64
+_FEW, _MOST_QUERIES = 128, 1000
+_LARGEST_K, _MOST_NEIGHBORS, _MOST_AXES = 512, 2**14, 64
 _MOST_PRODUCTS = 2**30  # of queries, points and axes: even a search that prunes nothing ends soon
 _WORK_BETWEEN_REVIEWS, _WORK_OF_A_QUERY = 2048, 4
 
+_KERNELS: dict[int, Any] = {
+    NEAREST: small_calls.neighbors,
+    COUNT: small_calls.counts,
+    **dict.fromkeys((LIST, SORTED_LIST, BOXES), small_calls.matches),
+}
 _MATCHES = Spare(np.empty(2 * USUAL_MATCHES), np.zeros(1, np.int32))
 _FLOAT64, _contiguous = np.dtype(np.float64), np.ascontiguousarray
 
@@ -89,7 +97,7 @@ def _prepared(snapshot: Snapshot, parts: Parts, kind: int, k: int, x: Array) -> 
     if metric is None or not 0 < len(segments) < MOST_STOPS or axes > _MOST_AXES or k > _LARGEST_K:
         return None
     most = _most_queries(kind, k, axes, snapshot.size)
-    if x.size > most * dimensions:
+    if x.size > most * dimensions or (x.size > _FEW * dimensions and not _is_at_hand(kind)):
         return None
     # For each condition that work may yet have summarised: its source, its segment and itself.
     watched, to_pack = [], []
@@ -118,9 +126,17 @@ def _most_queries(kind: int, k: int, axes: int, size: int) -> int:
     return min(most, products // (axes * size))
 
 
+def _is_at_hand(kind: int) -> bool:
+    """Whether a kernel needs no compiling, for which only a few queries gain enough to wait."""
+    return not numba.config.DISABLE_JIT and bool(_KERNELS[kind].overloads or _form(kind).is_due())
+
+
+@functools.cache
+def _form(kind: int) -> Form:
+    job = Packed(numba.typeof(Job._make([*[0] * 7, np.array([0]), _MATCHES])))
+    return Form(_KERNELS[kind], (job, numba.int64, OBJECT, OBJECT, OBJECT, numba.boolean), math.inf)
+
+
 @functools.cache
 def _kernel(kind: int) -> Callable[..., Any]:
-    kernels: Any = {NEAREST: small_calls.neighbors, COUNT: small_calls.counts}
-    job = Packed(numba.typeof(Job._make([*[0] * 7, np.array([0]), _MATCHES])))
-    signature = job, numba.int64, OBJECT, OBJECT, OBJECT, numba.boolean
-    return kernels.get(kind, small_calls.matches).compile(signature)
+    return _KERNELS[kind].compile(_form(kind).signature)
