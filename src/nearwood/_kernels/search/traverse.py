@@ -317,15 +317,23 @@ def _pop(packet: Packet, scratch: Scratch, lanes: _Lanes, stacked: int) -> tuple
 @inline
 def _climb(packet: Packet, lanes: _Lanes, finished: int) -> int:
     """Move lanes that have searched a whole fan to the one above. Returns those that need it."""
-    fans, axes, climbing = packet.tree.fans, len(packet.tree.points.coords), 0
+    fans, climbing = packet.tree.fans, 0
     for lane in each_lane(finished):
-        number, gap = lanes.done[lane] // WIDTH, np.inf
-        for axis in range(axes):
-            x, low = packet.queries[axis, lane], 2 * (axes * number + axis)
-            gap = minimum(minimum(x - fans.walls[low], fans.walls[low + 1] - x), gap)
-            gap = minimum(to_seam(packet.metric.period, axis, x), gap)
-        reaches_past = past_wall(packet.metric, maximum(gap, 0.0)) <= packet.bound[lane]
+        number = lanes.done[lane] // WIDTH
+        outside = to_outside(packet.metric, packet.tree, number, packet.queries, lane)
+        reaches_past = outside <= packet.bound[lane]
         climbing |= int64(reaches_past & (number != 0)) << lane
         lanes.done[lane] = fans.above[number]
         lanes.fan[lane] = lanes.done[lane] & -WIDTH
     return climbing
+
+
+@inline
+def to_outside(metric: Metric, tree: Tree, number: int, queries: Array, lane: int) -> float:
+    """The least reduced distance from a lane's query to a point outside fan `number * WIDTH`."""
+    walls, axes, gap = tree.fans.walls, len(tree.points.coords), np.inf
+    for axis in range(axes):
+        x, low = queries[axis, lane], 2 * (axes * number + axis)
+        gap = minimum(minimum(x - walls[low], walls[low + 1] - x), gap)
+        gap = minimum(to_seam(metric.period, axis, x), gap)
+    return past_wall(metric, maximum(gap, 0.0))
