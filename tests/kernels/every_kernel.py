@@ -51,6 +51,7 @@ few = KDTree(x)
 for _long_then_small in range(2):
     few.nearest(x[0]), few.query(rng.random((129, 3)), 99), few.query_box(x, x + 0.5)
     few.count_radius(x[:2], 0.5, allowed=x[:, 0] < 0.5)
+few.remove([0, 69]), few.remove(32)
 KDTree(x, metric=math.dist).clusters(0.2)
 KDTree(x).match(np.vstack([x / 999, 0 * x, x]), where=nearwood.Different(np.arange(70) % 3, 1))
 for count in (33, 300, 4097):
