@@ -156,3 +156,10 @@ def test_threads_share_no_room(rng):
     with ThreadPoolExecutor(4) as pool:
         found = pool.map(lambda part: tree.query_radius(part, 0.2, sort=True), np.split(x, 200))
         assert (np.concatenate([part.indices for part in found]) == whole.indices).all()
+
+
+def test_too_many_matches_for_a_small_call(rng):
+    tree, x = warmed(rng.random((40_000, 3))), rng.random((100, 3))
+    found = tree.query_radius(x, 0.5, distances=False)
+    assert len(found.indices) > 2**20
+    assert found.counts.tolist() == (oracle.scan(tree, x) <= 0.5).sum(axis=1).tolist()

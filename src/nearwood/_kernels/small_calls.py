@@ -37,7 +37,7 @@ from .simd import stack_array
 
 USUAL_MATCHES, _MOST_MATCHES = 2**14, 2**20  # a call with more than usual is searched twice
 
-_FEW = 128  # queries. More might deserve threads ...
+FEW = 128  # queries. More might deserve threads ...
 _FEW_MASKED = 8  # ... and with a mask, a summary of it
 _MOST_NUMPY_AXES = 64
 
@@ -150,7 +150,7 @@ def _is_small(call: _Call) -> bool:
 @inline
 def _answered(call: _Call, distances: Array, indices: Array, offsets: Array) -> bool:
     thread, out, work = drop_gil(), (distances, indices, offsets), 0
-    if call.queries > _FEW:  # the first query tells how much work the others are
+    if call.queries > FEW:  # the first query tells how much work the others are
         work = _answer(call, call.x[: call.job.dimensions], out)
     work = _answer(call, call.x, out) if work * call.queries <= call.job.worth_a_thread else -1
     take_gil(thread)

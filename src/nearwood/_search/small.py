@@ -24,12 +24,11 @@ from .._kernels.layout import UnitRows
 from .._kernels.loans import Spare
 from .._kernels.search.conditions import ALL_POINTS
 from .._kernels.search.distances import Outside
-from .._kernels.small_calls import USUAL_MATCHES, Job
+from .._kernels.small_calls import FEW, USUAL_MATCHES, Job
 from . import eligibility, executor, scanning, stops
 from .eligibility import NO_MASK, UNRESTRICTED
 
-_FEW, _MOST_QUERIES = 128, 1000
-_LARGEST_K, _MOST_NEIGHBORS, _MOST_AXES = 512, 2**14, 64
+_MOST_QUERIES, _LARGEST_K, _MOST_NEIGHBORS, _MOST_AXES = 1000, 512, 2**14, 64
 _MOST_PRODUCTS = 2**30  # of queries, points and axes: even a search that prunes nothing ends soon
 _WORK_BETWEEN_REVIEWS, _WORK_OF_A_QUERY = 2048, 4
 
@@ -56,7 +55,7 @@ def answer(
     That is `None` for a call that needs more than this, or whose queries are bad. Such a call must
     go the long way. Unless `in_full`, neighbours lack their last axis, and matches their distances.
     """
-    while True:
+    for _again_with_new_credit in range(2):
         _, _, kept = parts = snapshot.parts
         ready = kept.get(-kind or k) or _prepared(snapshot, parts, kind, k, x)
         if ready is None or x.size > ready.most_coordinates:
@@ -65,6 +64,7 @@ def answer(
         found = kernel(ready.address, snapshot.next_index, x, reach, allowed, in_full)
         if found is not None or not ready.renew(snapshot, kept):
             return found
+    return None
 
 
 class _Ready:
@@ -97,7 +97,7 @@ def _prepared(snapshot: Snapshot, parts: Parts, kind: int, k: int, x: Array) -> 
     if metric is None or not 0 < len(segments) < MOST_STOPS or axes > _MOST_AXES or k > _LARGEST_K:
         return None
     most = _most_queries(kind, k, axes, snapshot.size)
-    if x.size > most * dimensions or (x.size > _FEW * dimensions and not _is_at_hand(kind)):
+    if x.size > most * dimensions or (x.size > FEW * dimensions and not _is_at_hand(kind)):
         return None
     # For each condition that work may yet have summarised: its source, its segment and itself.
     watched, to_pack = [], []
