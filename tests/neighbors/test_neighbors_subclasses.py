@@ -236,3 +236,19 @@ def test_sparse_targets(X, y, x):
         neighbors.KNeighborsClassifier().fit(X, csr_matrix(tags)).predict(x),
         original.KNeighborsClassifier().fit(X, tags).predict(x),
     )
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_assigning_classes_renames_the_predictions(name, outputs, X, y, rng):
+    x, labels = rng.random((5000, 3)), np.array(["low", "middle", "high"])
+    y = y if outputs == 1 else np.stack([y, 2 - y], axis=1)
+    ours, theirs = (
+        getattr(module, name)(**CLASSIFIERS[name]).fit(X, y) for module in (neighbors, original)
+    )
+    ours.classes_ = theirs.classes_ = labels if outputs == 1 else [labels, labels[::-1]]
+    assert_array_equal(ours.predict(x), theirs.predict(x))
+    assert_allclose(ours.predict_proba(x), theirs.predict_proba(x))
+    ours.classes_ = labels[:2] if outputs == 1 else [labels, labels[:2]]
+    with pytest.raises(ValueError, match="classes_ has 2 labels for 3 classes"):
+        ours.predict(x)

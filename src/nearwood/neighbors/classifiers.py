@@ -33,6 +33,15 @@ class Classifier(Predictor):
         columns = [codes for _, codes in self._outputs]
         return np.stack(columns, axis=1) if self.outputs_2d_ else columns[0]
 
+    def _current_outputs(self) -> list[tuple[Array, Array]]:
+        """`_outputs`, with the labels in `classes_`: programs assign it to rename the classes."""
+        all_labels, outputs = self.classes_ if self.outputs_2d_ else [self.classes_], []
+        for labels, (fitted, codes) in zip(all_labels, self._outputs, strict=True):
+            if len(labels) < len(fitted):
+                raise ValueError(f"classes_ has {len(labels)} labels for {len(fitted)} classes")
+            outputs.append((np.asarray(labels), codes))
+        return outputs
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Store the training set.
 
@@ -103,7 +112,7 @@ class Classifier(Predictor):
         """
         X, tables = self._batch(X), []
         count = self._row_count(X)
-        for classes, _ in self._outputs:
+        for classes, _ in self._current_outputs():
             what = f"probabilities of {len(classes):,} classes for {count:,} rows"
             memory.require(8 * len(classes) * count, what, "ask in smaller batches")
             tables.append(np.zeros((count, len(classes))))
@@ -112,7 +121,7 @@ class Classifier(Predictor):
 
     def _fill_shares(self, tables: list[Array], X: Any, rows: slice) -> None:
         ballots, is_outlier = self._poll(X)
-        for output, (classes, codes) in enumerate(self._outputs):
+        for output, (classes, codes) in enumerate(self._current_outputs()):
             table, votes = tables[output][rows], codes.take(ballots.indices)
             weights = self._vote_weights(output, ballots, votes)
             voting.fill_shares(table, ballots.offsets, votes, weights)
@@ -125,7 +134,7 @@ class Classifier(Predictor):
     def _winners(self, X: Any, _rows: slice) -> Array:
         ballots, is_outlier = self._poll(X)
         columns = []
-        for output, (classes, codes) in enumerate(self._outputs):
+        for output, (classes, codes) in enumerate(self._current_outputs()):
             votes = codes.take(ballots.indices)
             winners = voting.vote(
                 ballots.offsets,
@@ -218,7 +227,7 @@ class KNeighborsClassifier(Classifier, KPredictor, sklearn.neighbors.KNeighborsC
         self.class_weight = class_weight
 
     def _elected(self, X: Any) -> Array:
-        (classes, codes), *more_outputs = self._outputs
+        (classes, codes), *more_outputs = self._current_outputs()
         has_weights = self._copies is not None or self._class_weights is not None
         if more_outputs or has_weights or self.weights != "uniform" or not self._is_on_tree(X):
             return super()._elected(X)
@@ -354,7 +363,7 @@ class RadiusNeighborsClassifier(
                 "outlier_label"
             )
         label = np.array([self.outlier_label_[output]])
-        if not (self._outputs[output][0] == label).any():
+        if not (self._current_outputs()[output][0] == label).any():
             message = f"Outlier label {label[0]} is not in training classes"
             warnings.warn(f"{message}, so outliers get probabilities of 0", stacklevel=2)
         return label
