@@ -1,5 +1,6 @@
 """High dimensions, where a scan of all points takes over from the tree."""
 
+import copy
 import tracemalloc
 
 import numpy as np
@@ -108,9 +109,9 @@ def test_a_few_wide_axes_are_found_among_many(in_place, scans, rng, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["one-hot", "binary", "scaled", "huge"])
-@pytest.mark.parametrize("k", [1, 10, 200])
-def test_the_scan_settles_its_own_ties(kind, k, work, monkeypatch, rng):
-    both = np.eye(20)[rng.integers(20, size=(3040, 2))].reshape(-1, 40)
+@pytest.mark.parametrize(("k", "groups"), [(1, 2), (10, 2), (200, 2), (10, 5)])
+def test_the_scan_settles_its_own_ties(kind, k, groups, work, monkeypatch, rng):
+    both = np.eye(20)[rng.integers(20, size=(3040, groups))].reshape(3040, -1)
     if kind != "one-hot":
         both = rng.integers(2, size=both.shape) * {"scaled": 0.3, "huge": 0.5}.get(kind, 1)
     both = both - (2**51 + 1) * (kind == "huge")
@@ -181,7 +182,7 @@ def test_queries_and_points_of_far_different_sizes(scale, monkeypatch, rng):
 
 
 def test_long_rows_that_do_not_prune_are_kept_once(scans, work, rng):
-    points, x = rng.normal(size=(3001, 199)), rng.normal(size=(200, 199))
+    points, x = rng.normal(size=(3001, 199)), rng.normal(size=(300, 199))
     expected = oracle.nearest(oracle.norms(x, points), 3)
     KDTree(points).query(x, 3)  # so that compiling is not counted
     work.clear()
@@ -206,3 +207,33 @@ def test_long_rows_that_prune_are_kept_once(scans, rng):
     tracemalloc.stop()
     assert kept < 1.5 * points.nbytes
     assert scans == []
+
+
+@pytest.mark.parametrize("d", [65, 79, 80, 81, 199])
+def test_rows_and_columns_are_sketched_alike(d, rng):
+    points = rng.normal(size=(70, d))
+    points[::2] = points[::2].round()
+    points[::4, rng.integers(d)] += 0.5
+    points[2, -1] += 0.5
+    in_rows = KDTree(points)._snapshot.segments[0].static
+    in_columns = copy.copy(in_rows)
+    in_columns.points = in_rows.in_columns()
+    assert in_columns.points is not in_rows.points
+    ours, theirs = (scanning._sketch(tree, 1) for tree in (in_rows, in_columns))
+    np.testing.assert_allclose(ours.lengths[:70], theirs.lengths[:70], rtol=1e-14)
+    np.testing.assert_array_equal(ours.directions[:2], theirs.directions[:2])
+    np.testing.assert_array_equal(ours.whole[:2], theirs.whole[:2])
+
+
+@pytest.mark.parametrize("d", [16, 199])
+def test_points_on_a_shell_are_told_apart_from_its_centre(d, monkeypatch, rng):
+    force_the_scan(monkeypatch)
+    points = rng.normal(size=(400, d))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    tree = KDTree(points)
+    sketch = scanning._sketch(tree._snapshot.segments[0].static, 1)
+    assert sketch.longest < np.inf
+    x = np.vstack(
+        [sketch.centre, 0 * sketch.centre, points[:9], 1e-9 * points[:9], 1e9 * points[:9]]
+    )
+    oracle.assert_same(tree.query(x, 7), oracle.nearest(oracle.scan(tree, x), 7))

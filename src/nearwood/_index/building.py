@@ -33,7 +33,7 @@ AS_THEY_ARE = np.empty(0, np.int32)  # in place of an order
 # read through their ids, which is slow if they have left the cache.
 _SHORT_ROW, _LONG_ROW, _CACHED_ROWS = 8, 16, 2**17
 _MOST_AXES_IN_COLUMNS = 64
-_FEWEST_TO_PRUNE, _PAIRS_TRIED = 1024, 9  # with more axes than that
+_TOO_FEW_TO_PRUNE, _PAIRS_TRIED = 1024, 9
 _SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
 _SUBTREE_COORDINATES = 2**22
 _WORTH_A_THREAD = 2**13
@@ -65,7 +65,10 @@ def tree_of(
         return points, *fit_boxes(points, divide(rule, points, count, workers), workers)
     rows = _packed(rows)
     ids, pieces = _divide_by_id(rule, rows, workers)
-    if dimensions <= _MOST_AXES_IN_COLUMNS or not may_keep_rows or _may_prune(rows, ids):
+    may_keep_rows &= dimensions > _MOST_AXES_IN_COLUMNS
+    if not may_keep_rows or (
+        count > max(rule.leaf_size, _TOO_FEW_TO_PRUNE) and _may_prune(rows, ids)
+    ):
         points = copy_points(rows, "points", workers, ids[:count])
         return points, *fit_boxes(points, pieces, workers)
     own = np.empty_like(rows)
@@ -127,8 +130,6 @@ def _divide_by_id(rule: Rule, rows: Array, workers: int) -> tuple[Array, list[Ar
 def _may_prune(rows: Array, ids: Array) -> bool:
     """Whether points that come together in tree order are much nearer to each other than most."""
     count = len(rows)
-    if count < _FEWEST_TO_PRUNE:
-        return False
     places = np.arange(_PAIRS_TRIED) * (count // _PAIRS_TRIED)
     here, *others = rows[ids[(places + np.array([[0], [1], [count // 2]])) % count]]
     with np.errstate(all="ignore"):  # the rows are not yet checked

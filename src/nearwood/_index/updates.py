@@ -83,9 +83,12 @@ def _emptied(values: Array | None) -> Array | None:
 
 
 def _checked(snapshot: Snapshot) -> Snapshot:
-    if snapshot.segments:
-        root = snapshot.segments[0].static.box.tolist()
-        _check_scale(max(-min(root), max(root)), snapshot.plan)
+    # One ordinary coordinate settles it.
+    if (
+        snapshot.segments
+        and abs((box := snapshot.segments[0].static.box).item(1)) < TINY_COORDINATE
+    ):
+        _check_scale(float(np.abs(box).max()), snapshot.plan)
     return snapshot
 
 

@@ -11,8 +11,8 @@ from .._base.memory import aligned_empty
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.static import StaticTree
-from .._kernels.layout import BLOCK, LANES, Points, RowPoints
-from .._kernels.search import scan
+from .._kernels.layout import BLOCK, LANES, RowPoints
+from .._kernels.search import scan, sketches
 from .._kernels.search.conditions import Condition
 from .._kernels.search.packet import STATE_FLOATS, STATE_INTEGERS, Batch
 from .._kernels.search.scan import serves
@@ -21,8 +21,8 @@ from .workspace import Workspace
 FEWEST_AXES = 7
 FEWEST_PRODUCTS = 2**18  # a smaller job is over before a trial would be
 _QUERIES_PER_TRIAL = 512  # for fewer, a trial would be much of the work, so its verdict is kept
-# A walk needs columns. Making them takes as long as scanning rows for so many queries.
-_QUERIES_BEFORE_COLUMNS = 64
+# A build keeps rows only if it expects scans, and a trial of them is slow. So that can wait.
+_QUERIES_BEFORE_A_TRIAL = 256
 _FEWEST_SAMPLED, _MOST_SAMPLED = 7, 255  # points, which give the centre
 _CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
@@ -59,7 +59,7 @@ def is_quicker(
     if not serves(metric) or count * stored * axes < FEWEST_PRODUCTS or 2 * k > segment.size:
         return False
     kind, is_in_rows = (k, float(batch.radii[0])), type(segment.static.points) is RowPoints
-    untried = (kind, True, _QUERIES_BEFORE_COLUMNS) if is_in_rows and k else (None, False, 0)
+    untried = (kind, True, _QUERIES_BEFORE_A_TRIAL) if is_in_rows and k else (None, False, 0)
     last_kind, verdict, uses = segment.remembered.get(is_quicker, untried)
     if kind != last_kind or uses < count:
         verdict, uses = _wins_trial(segment, trial, collect, batch, count, k), _QUERIES_PER_TRIAL
@@ -128,25 +128,27 @@ def run(
     threads.spread(step, turns.start, turns.stop, group, workers)
 
 
-def _sketch(tree: StaticTree, workers: int) -> scan.Sketch:
+def _sketch(tree: StaticTree, workers: int) -> sketches.Sketch:
     sampled = min(_FEWEST_SAMPLED + tree.count // 256 * 2, _MOST_SAMPLED)
     sample = np.empty((tree.axis_count, sampled))
-    scan.sample_points(tree.points, tree.count, sample)
+    sketches.sample_points(tree.points, tree.count, sample)
     sample.sort()
     centre = sample[:, sample.shape[1] // 2].copy()  # medians: an outlier would drag a mean away
     sketch = _empty_sketch(centre, -(-tree.count // BLOCK))
 
     def draw(first: int, stop: int) -> int:
         if type(tree.points) is not RowPoints:
-            return scan.sketch_blocks(tree.points, sketch, first, stop)
-        tile = Points(np.zeros((len(centre), BLOCK), tree.points.coords.dtype), tree.ids[:0])
-        return scan.sketch_rows(tree.points.coords.T, tile, sketch, first, stop)
+            return sketches.sketch_blocks(tree.points, sketch, first, stop)
+        words = np.zeros((BLOCK, sketch.directions.shape[1]), np.int32)
+        return sketches.sketch_rows(tree.points.coords.T, sketch, words, first, stop)
 
     threads.spread(draw, 0, len(sketch.directions), 1 + 2**15 // len(centre), workers)
-    return sketch
+    lengths = sketch.lengths[: tree.count]
+    longest = float(lengths.max())
+    return sketch._replace(longest=longest) if longest <= 2 * lengths.min() else sketch
 
 
-def _empty_sketch(centre: Array, blocks: int) -> scan.Sketch:
+def _empty_sketch(centre: Array, blocks: int) -> sketches.Sketch:
     directions = aligned_empty(blocks * -(-len(centre) // 2) * BLOCK, np.int32)
     lengths, whole = np.empty(blocks * BLOCK), np.empty(blocks, np.int64)
-    return scan.Sketch(centre, directions.reshape(blocks, -1, BLOCK), lengths, whole)
+    return sketches.Sketch(centre, directions.reshape(blocks, -1, BLOCK), lengths, whole)

@@ -22,6 +22,8 @@ from .metric_names import is_stretched, tree_metric
 
 # A short, wide table stays one leaf: splits would prune little, and are slow until compiled.
 _FEW_ROWS, _MANY_AXES = 256, 10
+# So does a longer one of long rows, if it can be scanned: that is as quick as a walk could be.
+_FEW_LONG_ROWS, _LONG_ROW = 2048, 65
 
 
 class ForeignSearch:
@@ -53,14 +55,22 @@ class TreeSearch:
 
     origin: Array | None = None  # what is subtracted from every point and query
 
-    def __init__(self, X: Array, metric: metrics.Metric, name: str, params: Any, workers: int):
+    def __init__(
+        self,
+        X: Array,
+        metric: metrics.Metric,
+        name: str,
+        params: Any,
+        workers: int,
+        few: int = _FEW_ROWS,
+    ):
+        """A wide table of `few` rows or fewer stays one leaf."""
         self.name, self.params = name, params
         if is_stretched(metric):
             self.origin = _exact_origin(X)
-        is_one_leaf = len(X) <= _FEW_ROWS and X.shape[1] >= _MANY_AXES
-        shape: dict[str, Any] = {"leaf_size": _FEW_ROWS} if is_one_leaf else {}
+        leaf_size = few if len(X) <= few and X.shape[1] >= _MANY_AXES else None
         with renumbered(name="X"):
-            self.tree = KDTree(self.placed(X), metric=metric, workers=workers, **shape)
+            self.tree = KDTree(self.placed(X), metric=metric, leaf_size=leaf_size, workers=workers)
 
     def stored(self) -> Array:
         points = self.tree.points[:]
@@ -133,7 +143,8 @@ def build(X: Any, name: Any, params: dict[str, Any], workers: int, **options: An
     if metric is not None and not len(_zero_vectors(X, name)):
         is_refused_by_sklearn = options["algorithm"] == "kd_tree" and is_stretched(metric)
         if not is_refused_by_sklearn:
-            return TreeSearch(X, metric, name, params, workers)
+            few = _FEW_LONG_ROWS if X.shape[1] >= _LONG_ROW and metric.degree == 2 else _FEW_ROWS
+            return TreeSearch(X, metric, name, params, workers, few)
     if name != "precomputed":  # a matrix of distances is too large to keep twice
         X = X.copy()  # so that the caller may change the array afterwards
     return ForeignSearch(X, metric=name, metric_params=params, p=None, **options)

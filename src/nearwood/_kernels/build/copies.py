@@ -24,7 +24,7 @@ def copy_rows(rows: Array, order: Array, points: Points, start: int, are_last: b
     are_usable, step = True, _tile_rows(coords)
     for first in range(0, count, step):
         stop = minimum(first + step, count)
-        if not to_columns(rows, order, first, stop, coords, start):
+        if not _to_columns(rows, order, first, stop, coords, start):
             are_usable = False
         for at in range(first, stop):
             ids[start + at] = order[at] if len(order) else start + at
@@ -37,7 +37,9 @@ def copy_rows(rows: Array, order: Array, points: Points, start: int, are_last: b
 
 
 @inline
-def to_columns(rows: Array, order: Array, first: int, stop: int, coords: Array, shift: int) -> bool:
+def _to_columns(
+    rows: Array, order: Array, first: int, stop: int, coords: Array, shift: int
+) -> bool:
     """Copy a few rows, each `shift` places on. Tell whether all are surely usable."""
     axes, are_usable, sizes = len(coords), True, splat(0.0, 4)
     if axes < 4 or stop - first < 4:
@@ -74,28 +76,33 @@ def _read(rows: Array, order: Array, at: int, axis: int, ahead: int) -> Vector:
 @kernel
 def copy_columns(coords: Array, order: Array, rows: Array, start: int, end: int) -> int:
     """The way back: each position goes to the row that `order` has for it, or else to its own."""
-    axes, step = len(coords), _tile_rows(coords)
+    step = _tile_rows(coords)
     for first in range(start, end, step):
-        stop = minimum(first + step, end)
-        if axes < 4 or stop - first < 4:
-            for at in range(first, stop):
-                for axis in range(axes):
-                    rows[_listed(order, at), axis] = coords[axis, at]
-            continue
-        for next_axis in range(0, axes, 4):
-            for next_row in range(first, stop, 4):
-                axis, at = minimum(next_axis, axes - 4), minimum(next_row, stop - 4)
-                a, b, c, d = transposed(
-                    load(coords, (axis, at), 4),
-                    load(coords, (axis + 1, at), 4),
-                    load(coords, (axis + 2, at), 4),
-                    load(coords, (axis + 3, at), 4),
-                )
-                store(rows, (_listed(order, at), axis), a)
-                store(rows, (_listed(order, at + 1), axis), b)
-                store(rows, (_listed(order, at + 2), axis), c)
-                store(rows, (_listed(order, at + 3), axis), d)
+        to_rows(coords, order, first, minimum(first + step, end), rows)
     return end
+
+
+@inline
+def to_rows(coords: Array, order: Array, first: int, stop: int, rows: Array) -> None:
+    axes = len(coords)
+    if axes < 4 or stop - first < 4:
+        for at in range(first, stop):
+            for axis in range(axes):
+                rows[_listed(order, at), axis] = coords[axis, at]
+        return
+    for next_axis in range(0, axes, 4):
+        for next_row in range(first, stop, 4):
+            axis, at = minimum(next_axis, axes - 4), minimum(next_row, stop - 4)
+            a, b, c, d = transposed(
+                load(coords, (axis, at), 4),
+                load(coords, (axis + 1, at), 4),
+                load(coords, (axis + 2, at), 4),
+                load(coords, (axis + 3, at), 4),
+            )
+            store(rows, (_listed(order, at), axis), a)
+            store(rows, (_listed(order, at + 1), axis), b)
+            store(rows, (_listed(order, at + 2), axis), c)
+            store(rows, (_listed(order, at + 3), axis), d)
 
 
 @inline

@@ -1,9 +1,8 @@
 """A scan of all points, for data in which no tree prunes.
 
-Each point, taken from a common centre, is a length and a direction, and the direction is rounded
-to 16-bit integers. Their dot product is exact, and the rounding moves it by a known amount at
-most, so it gives a true lower bound on a squared distance. The scan skips the blocks that those
-bounds rule out, and hands the rest to the same collectors as the traversal does.
+The dot product of two directions of a `sketch` is exact, and their rounding moves it by a known
+amount at most, so it gives a true lower bound on a squared distance. The scan skips the blocks that
+those bounds rule out, and hands the rest to the same collectors as the traversal does.
 """
 
 from typing import NamedTuple
@@ -12,9 +11,8 @@ import numpy as np
 from numba import int64
 
 from ..._base.types import Array
-from ..build.copies import to_columns
 from ..compiler.jit import inline, kernel, typed_by
-from ..layout import BLOCK, LANES, Points, Tree, block, coordinate
+from ..layout import BLOCK, LANES, Points, Tree
 from ..simd import (
     PRODUCT_ROWS,
     Vector,
@@ -28,8 +26,6 @@ from ..simd import (
     load,
     maximum,
     minimum,
-    reinterpret,
-    splat,
     sqrt,
     stack_array,
     store,
@@ -52,12 +48,10 @@ from .packet import (
     takes_estimates,
     to_block,
 )
+from .sketches import ROUNDER, UNIT, Sketch, sketch_block
 
-_UNIT = 32_000.0  # a direction's length: rounded, it fits int16, and a dot product fits int32
-_ROUNDER = 1.5 * 2.0**52
-_SHORTEST = 1e-140  # a shorter point has no direction to speak of ...
-_UNDERFLOW = 1e-260  # ... which this much makes up for
-_SHORTEST_UNIT = 1e-100
+_UNDERFLOW = 1e-260  # makes up for points that are too short to have a direction
+_LEAST_UNIT = 1e-100  # in `_hopeful`, which divides by its square
 _ROUGHLY = 2.0**-19  # more than a few roundings of float32 add up to
 _TILE = LANES * BLOCK
 _PAIRS_AT_ONCE = 96  # of axes: so much of a block and of a packet stays in the nearest cache
@@ -65,13 +59,6 @@ _PAIRS_AT_ONCE = 96  # of axes: so much of a block and of a packet stays in the 
 CYCLES_PER_AXIS = 0.6 if PRODUCT_ROWS == 8 else 1.3  # for one query and one block
 
 Panel = tuple[Array, int]  # `Sketch.directions`, and the number of a block
-
-
-class Sketch(NamedTuple):
-    centre: Array
-    directions: Array  # [block, pair of axes, point in the block], two int16 in each int32
-    lengths: Array  # by position, in whole blocks
-    whole: Array  # by block: the points whose coordinates are all whole numbers, as bits
 
 
 class Packets(NamedTuple):
@@ -85,57 +72,6 @@ class Packets(NamedTuple):
 
 def serves(metric: Metric) -> bool:
     return type(metric) in (Euclidean, HalfChord) and metric.period is None
-
-
-@kernel
-def sketch_blocks(points: Points, sketch: Sketch, first: int, stop: int) -> int:
-    for number in range(first, stop):
-        _sketch_block(points, number * BLOCK, sketch, number)
-    return stop
-
-
-@kernel
-def sketch_rows(rows: Array, tile: Points, sketch: Sketch, first: int, stop: int) -> int:
-    """The same for rows by position. `tile` is room for one block of them, with no ids."""
-    for number in range(first, stop):
-        start = number * BLOCK
-        for row in range(start, minimum(start + BLOCK, len(rows)), 8):
-            to_columns(rows, tile.ids, row, minimum(row + 8, len(rows)), tile.coords, -start)
-        _sketch_block(tile, 0, sketch, number)
-    return stop
-
-
-@kernel
-def sample_points(points: Points, count: int, sample: Array) -> None:
-    """Fill the columns of `sample` with evenly spaced points."""
-    for at in range(sample.shape[1]):
-        for axis in range(len(sample)):
-            sample[axis, at] = coordinate(points, axis, at * count // sample.shape[1])
-
-
-@inline
-def _sketch_block(points: Points, start: int, sketch: Sketch, number: int) -> None:
-    centre, square, whole = sketch.centre, splat(0.0, BLOCK), -1
-    for axis in range(len(centre)):
-        x = block(points, axis, start)
-        square += (x - centre[axis]) * (x - centre[axis])
-        if whole:
-            whole &= bits(abs(x) + _ROUNDER - _ROUNDER == abs(x))
-    sketch.whole[number] = whole
-    length = sqrt(square)
-    store(sketch.lengths, number * BLOCK, length)
-    scale = where(length > _SHORTEST, _UNIT / length, 0.0)
-    for axis in range(0, len(centre), 2):
-        word = _rounded(points, axis, start, centre, scale) & 0xFFFF
-        if axis + 1 < len(centre):
-            word = word | _rounded(points, axis + 1, start, centre, scale) << 16
-        store(sketch.directions, (number, axis >> 1, 0), cast(word, np.int32))
-
-
-@inline
-def _rounded(points: Points, axis: int, start: int, centre: Array, scale: Vector) -> Vector:
-    """Integers whose low bits are those of the rounded directions along an axis."""
-    return reinterpret((block(points, axis, start) - centre[axis]) * scale + _ROUNDER, np.int64)
 
 
 @typed_by(kind_of_search)
@@ -157,28 +93,32 @@ def scan(
     """
     axes = len(sketch.centre)
     # Rounding moves a direction by at most half a unit along each axis.
-    error = _UNIT * sqrt(np.float64(axes)) + 0.25 * axes + 1.0
+    error = UNIT * sqrt(np.float64(axes)) + 0.25 * axes + 1.0
     keep = 1.0 - (axes + 16) * 2.0**-49  # for the rounding of floats, here and in the metric
     # For lengths p and q, a bound is below the squared distance D² by less than `rate` * p * q.
-    # As p <= q + D, that is less than `rate` * (1.5 * q² + 0.5 * D²).
-    rate = 4.1 * error / _UNIT**2
-    growth, dots = 1.0 / (1.0 - 0.5 * rate), stack_array(_TILE, np.int32)
+    # If p has no known limit, then as p <= q + D, that is less than `rate` * (1.5 * q² + 0.5 * D²).
+    rate, has_limit = 4.1 * error / UNIT**2, sketch.longest < np.inf
+    growth, dots = 1.0 if has_limit else 1.0 / (1.0 - 0.5 * rate), stack_array(_TILE, np.int32)
     for first in range(turn, stop, LANES):
         number, size = (first - turn) // LANES, minimum(LANES, stop - first)
         packet = _packet(tree, metric, condition, packets, turn, number, growth)
         if not fill(packet, batch, size):
             return False
-        _sketch_block(Points(packet.queries, tree.points.ids), 0, packets.sketch, number)
+        sketch_block(Points(packet.queries, tree.points.ids), 0, packets.sketch, number)
         lengths = load(packets.sketch.lengths, number * LANES, LANES)
-        store(packet.slack, 0, (lengths * lengths * (1.5 * rate) + 3.0 * _UNDERFLOW) * growth)
+        slack = lengths * lengths * (1.5 * rate)
+        if has_limit:
+            farthest = lengths + sketch.longest
+            slack = lengths * (sketch.longest * rate) + farthest * farthest * (4.0 * (1.0 - keep))
+        store(packet.slack, 0, (slack + 3.0 * _UNDERFLOW) * growth)
         begin(collector, packet, size)
     for start in range(0, tree.size, BLOCK):
         lengths, present = (
             load(sketch.lengths, start, BLOCK),
             first_lanes(tree.size - start, BLOCK),
         )
-        squares, factors = lengths * lengths * keep - _UNDERFLOW, lengths * (2.0 / _UNIT**2)
-        longest = maximum(highest(lengths), _SHORTEST_UNIT)
+        squares, factors = lengths * lengths * keep - _UNDERFLOW, lengths * (2.0 / UNIT**2)
+        longest = maximum(highest(lengths), _LEAST_UNIT)
         shares = cast(lengths * (1.0 / longest), np.float32)
         for first in range(turn, stop, LANES):
             number, size = (first - turn) // LANES, minimum(LANES, stop - first)
@@ -202,7 +142,7 @@ def scan(
                     elif packets.sketch.whole[number] >> lane & 1:
                         # Between whole coordinates, the square is whole too. Rounding up makes
                         # the bound exact, so that the many ties of one-hot data can lose by id.
-                        rounded = maximum(reduced + _ROUNDER - _ROUNDER, reduced)
+                        rounded = maximum(reduced + ROUNDER - ROUNDER, reduced)
                         reduced = where(sketch.whole[start // BLOCK], rounded, reduced)
                     collect(collector, packet, lane, start, reduced, live)
             if is_changed:
@@ -232,12 +172,12 @@ def _hopeful(
     `ours` are the queries' lengths, and the points' are `shares` of `unit`. With a dot product d,
     p² + q² - 2pqd is within the bound if 2pqd - p² reaches a level that is the same for all points.
     """
-    margin = (ours + unit) * (ours + unit) * (_ROUGHLY + error / _UNIT**2)
+    margin = (ours + unit) * (ours + unit) * (_ROUGHLY + error / UNIT**2)
     level = ours * ours - margin - load(packet.bound, 0, LANES) * (1.0 + _ROUGHLY)
     levels, factors = stack_array(LANES, np.float32), stack_array(LANES, np.float32)
     store(levels, 0, cast(level * (1.0 / (unit * unit)), np.float32))
     # Capped, so as to stay finite. For so long a query, the margin outweighs every product.
-    store(factors, 0, cast(minimum(ours * (2.0 / _UNIT**2 / unit), 1e20), np.float32))
+    store(factors, 0, cast(minimum(ours * (2.0 / UNIT**2 / unit), 1e20), np.float32))
     lanes = 0
     for lane in range(size):
         products = cast(load(dots, lane * BLOCK, BLOCK), np.float32) * factors[lane]
