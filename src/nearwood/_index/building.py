@@ -34,7 +34,7 @@ AS_THEY_ARE = np.empty(0, np.int32)  # in place of an order
 _SHORT_ROW, _LONG_ROW, _CACHED_ROWS = 8, 16, 2**17
 _MOST_AXES_IN_COLUMNS = 64
 _TOO_FEW_TO_PRUNE, _PAIRS_TRIED = 1024, 9
-_SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
+_SUBTREE = 2**17  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
 _SUBTREE_COORDINATES = 2**22
 _WORTH_A_THREAD = 2**13
 # Of the points that tell how wide each of many axes is:
@@ -63,6 +63,8 @@ def tree_of(
     if dimensions <= most_moved or count <= BLOCK or type(rule) is Median:
         points = copy_points(rows, "points", workers)
         return points, *fit_boxes(points, divide(rule, points, count, workers), workers)
+    if rows.flags.f_contiguous and rows.flags.aligned:  # as a data frame's are
+        rows = rows_of(rows.T, count, AS_THEY_ARE, workers)
     rows = _packed(rows)
     ids, pieces = _divide_by_id(rule, rows, workers)
     may_keep_rows &= dimensions > _MOST_AXES_IN_COLUMNS
@@ -94,7 +96,7 @@ def copy_points(rows: Array, name: str, workers: int, order: Array = AS_THEY_ARE
     points = room_for_points(count, dimensions, rows.dtype)
     size = _piece_size(count, dimensions, workers)
     if count <= size:
-        are_usable = copies.copy_rows(_packed(rows), order, points, 0, True)
+        are_usable = copies.copy_rows(_packed(rows), order, *points, 0, True)
     else:
         copy = functools.partial(_copy_piece, rows, order, points, size)
         are_usable = all(threads.each(copy, range(0, count, size), workers))
@@ -106,15 +108,23 @@ def copy_points(rows: Array, name: str, workers: int, order: Array = AS_THEY_ARE
 def _copy_piece(rows: Array, order: Array, points: Points, size: int, start: int) -> bool:
     part = slice(start, start + size)
     source = _packed(rows if len(order) else rows[part])
-    return copies.copy_rows(source, order[part], points, start, part.stop >= len(rows))
+    return copies.copy_rows(source, order[part], *points, start, part.stop >= len(rows))
 
 
-def _packed(rows: Array) -> Array:
+def _packed(array: Array) -> Array:
     """Contiguous, aligned and read-only, so that all input shares one compiled form."""
-    flags = rows.flags
-    packed = rows[:] if flags.c_contiguous and flags.aligned else rows.copy()
+    flags = array.flags
+    packed = array[:] if flags.c_contiguous and flags.aligned else array.copy()
     packed.setflags(write=False)
     return packed
+
+
+def rows_of(coords: Array, count: int, order: Array, workers: int) -> Array:
+    """The way back from columns. With an `order`, each position goes to the row that it names."""
+    rows = np.empty((count, len(coords)), coords.dtype)
+    copy = functools.partial(copies.copy_columns, _packed(coords), order, rows)
+    threads.spread(copy, 0, count, _piece_size(count, len(coords), workers), workers)
+    return rows
 
 
 def _divide_by_id(rule: Rule, rows: Array, workers: int) -> tuple[Array, list[Array]]:

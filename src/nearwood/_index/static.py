@@ -118,7 +118,8 @@ class StaticTree:
         """The points with the coordinates of each side by side, made now if need be."""
         if type(self.points) is not Points:
             return self.points
-        return RowPoints(_rows(self, building.AS_THEY_ARE).T, self.points.ids)
+        rows = building.rows_of(self.points.coords, self.count, building.AS_THEY_ARE, 1)
+        return RowPoints(rows.T, self.points.ids)
 
     def compact(self, metric: Metric) -> "StaticTree":
         """Drop the unit vectors of long float32 rows, which take twice the room of the rows."""
@@ -134,7 +135,7 @@ class StaticTree:
     def embedded_rows(self) -> Array:
         """A copy of the coordinates that searches use, in order of id."""
         if type(self.points) is Points:
-            return _rows(self, self.points.ids)
+            return building.rows_of(self.points.coords, self.count, self.points.ids, 1)
         return self.points.coords.T[self.positions(np.arange(self.count))]
 
     def charted(self, plan: Plan, workers: int) -> "StaticTree":
@@ -146,13 +147,6 @@ def restored_nodes(tree: StaticTree) -> Array:
     nodes = np.zeros(len(tree.planes), NODE)
     restore_nodes(tree.planes, tree.count, nodes)
     return nodes
-
-
-def _rows(tree: StaticTree, order: Array) -> Array:
-    rows = np.empty((tree.count, tree.axis_count), tree.points.coords.dtype)
-    copy = functools.partial(copies.copy_columns, tree.points.coords, order, rows)
-    threads.spread(copy, 0, tree.count, 1 + 2**22 // tree.axis_count, 1)
-    return rows
 
 
 def _columns(tree: StaticTree) -> Points:

@@ -13,13 +13,14 @@ _TILE_COORDINATES, _FEWEST_TILE_ROWS = 1024, 16
 
 
 @kernel
-def copy_rows(rows: Array, order: Array, points: Points, start: int, are_last: bool) -> bool:
-    """Copy rows into `points` from position `start` on. Tell whether all are surely usable.
+def copy_rows(
+    rows: Array, order: Array, coords: Array, ids: Array, start: int, are_last: bool
+) -> bool:
+    """Copy rows into `Points` from position `start` on. Tell whether all are surely usable.
 
     Without an `order`, all the rows are copied, and their positions are their ids.
     Some are checked by the sum of their sizes, so huge ones can raise a false alarm.
     """
-    coords, ids = points
     count = len(order) if len(order) else len(rows)
     are_usable, step = True, _tile_rows(coords)
     for first in range(0, count, step):
