@@ -67,10 +67,7 @@ def tree_of(
         rows = rows_of(rows.T, count, AS_THEY_ARE, workers)
     rows = _packed(rows)
     ids, pieces = _divide_by_id(rule, rows, workers)
-    may_keep_rows &= dimensions > _MOST_AXES_IN_COLUMNS
-    if not may_keep_rows or (
-        count > max(rule.leaf_size, _TOO_FEW_TO_PRUNE) and _may_prune(rows, ids)
-    ):
+    if not may_keep_rows or dimensions <= _MOST_AXES_IN_COLUMNS or _may_prune(rule, rows, ids):
         points = copy_points(rows, "points", workers, ids[:count])
         return points, *fit_boxes(points, pieces, workers)
     own = np.empty_like(rows)
@@ -137,9 +134,11 @@ def _divide_by_id(rule: Rule, rows: Array, workers: int) -> tuple[Array, list[Ar
     return ids, divide(rule, ChosenPoints(rows.T, ids), count, workers, box[1::2] - box[::2])
 
 
-def _may_prune(rows: Array, ids: Array) -> bool:
+def _may_prune(rule: Rule, rows: Array, ids: Array) -> bool:
     """Whether points that come together in tree order are much nearer to each other than most."""
     count = len(rows)
+    if count <= max(rule.leaf_size, _TOO_FEW_TO_PRUNE):
+        return False
     places = np.arange(_PAIRS_TRIED) * (count // _PAIRS_TRIED)
     here, *others = rows[ids[(places + np.array([[0], [1], [count // 2]])) % count]]
     with np.errstate(all="ignore"):  # the rows are not yet checked

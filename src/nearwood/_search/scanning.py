@@ -77,10 +77,11 @@ def _wins_trial(
 ) -> bool:
     even = even_work(segment, segment.static.count, count, k)
     trials, work = min(1 + count // 4, 4 + count // 128, 16), 0
+    patience = even * (min(trials, 3) if k else 3)  # past `trials * even`, the verdict is in
     counts = np.zeros(0 if k else count, np.int64)  # a trial must not add to the real ones
     collect = collect if k else lambda room, _: room.counter(counts)
     for turn in (count * (2 * at + 1) // (2 * trials) for at in range(trials)):
-        work += trial(collect, batch, turn, turn + 1, patience=min(trials + (not k), 3) * even)[1]
+        work += trial(collect, batch, turn, turn + 1, patience=patience)[1]
         # A scan must measure every block that has a match, just as the tree must.
         if work - min(int(counts.sum()), work // 2) > trials * even:
             return True

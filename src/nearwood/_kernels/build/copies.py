@@ -53,10 +53,10 @@ def _to_columns(
         for next_row in range(first, stop, 4):
             axis, at = minimum(next_axis, axes - 4), minimum(next_row, stop - 4)  # the last overlap
             a, b, c, d = transposed(
-                _read(rows, order, at, axis, stop - first),
-                _read(rows, order, at + 1, axis, stop - first),
-                _read(rows, order, at + 2, axis, stop - first),
-                _read(rows, order, at + 3, axis, stop - first),
+                _from_row(rows, order, at, axis, stop - first),
+                _from_row(rows, order, at + 1, axis, stop - first),
+                _from_row(rows, order, at + 2, axis, stop - first),
+                _from_row(rows, order, at + 3, axis, stop - first),
             )
             store(coords, (axis, shift + at), a)
             store(coords, (axis + 1, shift + at), b)
@@ -67,7 +67,7 @@ def _to_columns(
 
 
 @inline
-def _read(rows: Array, order: Array, at: int, axis: int, ahead: int) -> Vector:
+def _from_row(rows: Array, order: Array, at: int, axis: int, ahead: int) -> Vector:
     """Four coordinates of a row. Those of a row so far `ahead` are fetched meanwhile."""
     last = (len(order) if len(order) else len(rows)) - 1
     prefetch(rows, (_listed(order, minimum(at + ahead, last)), axis))
@@ -85,6 +85,7 @@ def copy_columns(coords: Array, order: Array, rows: Array, start: int, end: int)
 
 @inline
 def to_rows(coords: Array, order: Array, first: int, stop: int, rows: Array) -> None:
+    """`copy_columns` for a few positions."""
     axes = len(coords)
     if axes < 4 or stop - first < 4:
         for at in range(first, stop):
@@ -95,15 +96,21 @@ def to_rows(coords: Array, order: Array, first: int, stop: int, rows: Array) -> 
         for next_row in range(first, stop, 4):
             axis, at = minimum(next_axis, axes - 4), minimum(next_row, stop - 4)
             a, b, c, d = transposed(
-                load(coords, (axis, at), 4),
-                load(coords, (axis + 1, at), 4),
-                load(coords, (axis + 2, at), 4),
-                load(coords, (axis + 3, at), 4),
+                _from_column(coords, axis, at, stop - first),
+                _from_column(coords, axis + 1, at, stop - first),
+                _from_column(coords, axis + 2, at, stop - first),
+                _from_column(coords, axis + 3, at, stop - first),
             )
             store(rows, (_listed(order, at), axis), a)
             store(rows, (_listed(order, at + 1), axis), b)
             store(rows, (_listed(order, at + 2), axis), c)
             store(rows, (_listed(order, at + 3), axis), d)
+
+
+@inline
+def _from_column(coords: Array, axis: int, at: int, ahead: int) -> Vector:
+    prefetch(coords, (axis, minimum(at + ahead, coords.shape[1] - 1)))
+    return load(coords, (axis, at), 4)
 
 
 @inline
