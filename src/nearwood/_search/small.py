@@ -49,22 +49,22 @@ def answer(
     reach: float | Array,
     allowed: Array | None,
     in_full: bool,
+    may_ask_again: bool = True,
 ) -> Any:
     """What `small_calls` gives for `(..., d)` queries; see there for the other arguments.
 
     That is `None` for a call that needs more than this, or whose queries are bad. Such a call must
     go the long way. Unless `in_full`, neighbours lack their last axis, and matches their distances.
     """
-    for _again_with_new_credit in range(2):
-        _, _, kept = parts = snapshot.parts
-        ready = kept.get(-kind or k) or _prepared(snapshot, parts, kind, k, x)
-        if ready is None or x.size > ready.most_coordinates:
-            return None
-        kernel, x = ready.kernel, _contiguous(x, _FLOAT64)
-        found = kernel(ready.address, snapshot.next_index, x, reach, allowed, in_full)
-        if found is not None or not ready.renew(snapshot, kept):
-            return found
-    return None
+    _, _, kept = parts = snapshot.parts
+    ready = kept.get(-kind or k) or _prepared(snapshot, parts, kind, k, x)
+    if ready is None or x.size > ready.most_coordinates:
+        return None
+    kernel, x = ready.kernel, _contiguous(x, _FLOAT64)
+    found = kernel(ready.address, snapshot.next_index, x, reach, allowed, in_full)
+    if found is None and may_ask_again and ready.renew(snapshot, kept):
+        return answer(snapshot, kind, k, x, reach, allowed, in_full, may_ask_again=False)
+    return found
 
 
 class _Ready:
