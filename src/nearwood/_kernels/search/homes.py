@@ -7,57 +7,87 @@ from ..._base.types import Array
 from ..compiler.jit import inline, kernel, subroutine
 from ..layout import LANES, WIDTH, Fans
 from ..simd import (
-    assume,
+    Vector,
     bits,
+    cast,
     each_lane,
     first_lane,
     first_lanes,
+    gather,
+    lane_count,
     load,
     minimum,
+    reinterpret,
     splat,
     stack_array,
     store,
     where,
 )
+from ..simd.networks import COLUMNS
 
 _SAMPLES = 8  # packets
+_FEWEST_FOR_VECTORS, _MOST_AXES_FOR_VECTORS = 10, 8
 
 
 @inline
 def descend(planes: Array, queries: Array, lanes: int, reached: Array, small: int) -> None:
-    """Find the node at which each lane's query stops: a leaf, or else a small subtree.
+    """Find the leaf that each lane's query falls in. `reached` gets its node, as int32.
 
-    A subtree is small if it has at most `small` nodes; 0 goes on to the leaves.
+    A lane may stop sooner, once it has turned left into a subtree of fewer than `small` nodes.
     """
-    at, end = 0, len(planes)
-    # Neighbours share the top of their path.
-    while lanes & (lanes - 1) and planes[at].right and end - at > small:
-        right = lanes & bits(load(queries, (planes[at].axis, 0), LANES) >= planes[at].cut)
-        if 0 < right < lanes:
-            break
-        middle = at + planes[at].right
-        at, end = where(right != 0, middle, at + 1), where(right != 0, end, middle)
-    ends = stack_array(LANES, np.int64)
-    store(reached, 0, splat(at, LANES))
-    if small:
-        store(ends, 0, splat(end, LANES))
-    while lanes:  # a few levels at a time and with no branch, so that many queries are in flight
+    store(reached, 0, splat(np.int32(_last_in_common(planes, queries, lanes)), LANES))
+    words = planes.view(np.float64)
+    while lane_count(lanes) >= _FEWEST_FOR_VECTORS and len(queries) <= _MOST_AXES_FOR_VECTORS:
+        going = 0
+        for first in range(0, LANES, COLUMNS):
+            going |= _step_eight(words, queries, reached, first, small) << first
+        lanes &= going
+    while lanes:  # with no branch, so that the queries are all in flight
         for lane in each_lane(lanes):
-            path = _step(planes, queries, lane, (reached[lane], ends[lane] if small else 0))
-            at, end = _step(planes, queries, lane, _step(planes, queries, lane, path))
-            reached[lane], is_done = at, planes[at].right == 0
-            if small:
-                ends[lane], is_done = end, end - at <= small
-            lanes ^= int64(is_done) << lane
+            at = _step(planes, queries, lane, int64(reached[lane]))
+            reached[lane] = child = _step(planes, queries, lane, at)
+            is_small = (child == at + 1) & (planes[at].right <= small)
+            lanes ^= int64((planes[child].right == 0) | is_small) << lane
 
 
 @inline
-def _step(planes: Array, queries: Array, lane: int, nodes: tuple[int, int]) -> tuple[int, int]:
-    """From the run of nodes of a subtree to that of the child on the query's side."""
-    at, end = nodes
-    right = int64(planes[at].right)
+def _last_in_common(planes: Array, queries: Array, lanes: int) -> int:
+    """Neighbours share the top of their path, where one comparison serves them all."""
+    at = 0
+    while lanes & (lanes - 1) and planes[at].right:
+        right = lanes & bits(load(queries, (planes[at].axis, 0), LANES) >= planes[at].cut)
+        if 0 < right < lanes:
+            break
+        at += where(right != 0, int64(planes[at].right), 1)
+    return at
+
+
+@inline
+def _step(planes: Array, queries: Array, lane: int, at: int) -> int:
+    """The child on the query's side, or the same node if it is a leaf."""
     is_right = queries[planes[at].axis, lane] >= planes[at].cut
-    return at + where(is_right, right, minimum(right, 1)), where(is_right, end, at + right)
+    return at + _to_child(is_right, int64(planes[at].right))
+
+
+@inline
+def _step_eight(words: Array, queries: Array, reached: Array, first: int, small: int) -> int:
+    """`_step` for eight lanes. Returns those that may go further.
+
+    A plane is two `words`: its cut, and then its axis below its `right`.
+    """
+    at = load(reached, first, COLUMNS)
+    rest = reinterpret(gather(words[1:], (), at + at), np.int64)
+    x, axes, right = load(queries, (0, first), COLUMNS), rest & 2**32 - 1, rest >> 32
+    for axis in range(1, len(queries)):
+        x = where(axes == axis, load(queries, (axis, first), COLUMNS), x)
+    is_right = x >= gather(words, (), at + at)
+    store(reached, first, at + cast(_to_child(is_right, right), np.int32))
+    return bits(right > where(is_right, 0, small))
+
+
+@inline
+def _to_child(is_right: Vector, right: Vector) -> Vector:
+    return where(is_right, right, minimum(right, 1))
 
 
 @inline
@@ -111,8 +141,8 @@ def order_queries(
 
 @subroutine
 def _find_runs(planes: Array, x: Array, shift: int, queries: Array, runs: Array) -> None:
-    assume(queries.shape[1] == LANES)
-    reached = stack_array(LANES, np.int64)
+    queries = queries.reshape((len(queries), LANES))
+    reached = stack_array(LANES, np.int32)
     for lane in range(len(runs)):
         for axis in range(len(queries)):
             queries[axis, lane] = x[lane, axis]

@@ -21,7 +21,6 @@ from ..layout import BLOCK, LANES, MAX_DEPTH, WIDTH, Tree, coordinate, prefetch_
 from ..simd import (
     Vector,
     append,
-    assume,
     bits,
     each_lane,
     first_lane,
@@ -113,11 +112,11 @@ def search(
     Returns the next turn, or `BAD_QUERY`, and the *work*: how many blocks and fans were measured.
     A packet that takes more work than `patience` gives up, and its answers are then wrong.
     """
-    assume(scratch.queries.shape[1] == LANES)
+    queries = scratch.queries.reshape((len(scratch.queries), LANES))
     floats, integers = stack_array(STATE_FLOATS, np.float64), stack_array(STATE_INTEGERS, np.int64)
     work, guide = 0, NOWHERE
     while turn < stop and work * (len(scratch.queries) + 16) < _WORK_PER_CALL:
-        packet = packet_of(tree, metric, condition, turn, 0, scratch.queries, floats, integers, 1.0)
+        packet = packet_of(tree, metric, condition, turn, 0, queries, floats, integers, 1.0)
         size = minimum(LANES, stop - turn)
         if not fill(packet, batch, size):
             return BAD_QUERY, work
@@ -170,7 +169,7 @@ def _walk(
 @inline
 def _list_homes(packet: Packet, lanes: _Lanes, housed: int, guided: int, guide: int) -> int:
     """List each lane's home leaf, and have it open that leaf's fan. Returns how many are listed."""
-    reached, listed = stack_array(LANES, np.int64), 0
+    reached, listed = stack_array(LANES, np.int32), 0
     descend(packet.tree.planes, packet.queries, housed & ~guided, reached, 0)
     borrowed = leaf_at(packet.tree.fans, guide) if guided else 0
     for lane in each_lane(housed):
