@@ -35,7 +35,6 @@ def on_floats(a, b, words, out):
 
 
 def on_sets(a, b, words, out):
-    simd.assume(len(a) > 32)
     simd.prefetch(a, 0)
     lanes, packed = simd.bits(load(a, 0, 32) < load(b, 0, 32)), simd.stack_array(64, np.float64)
     simd.append(packed, 1, load(a, 0, 32), lanes)

@@ -42,12 +42,11 @@ def descend(planes: Array, queries: Array, lanes: int, reached: Array, small: in
         for first in range(0, LANES, COLUMNS):
             going |= _step_eight(words, queries, reached, first, small) << first
         lanes &= going
-    while lanes:  # with no branch, so that the queries are all in flight
+    while lanes:  # a few levels at a time and with no branch, so that the queries are all in flight
         for lane in each_lane(lanes):
             at = _step(planes, queries, lane, int64(reached[lane]))
-            reached[lane] = child = _step(planes, queries, lane, at)
-            is_small = (child == at + 1) & (planes[at].right <= small)
-            lanes ^= int64((planes[child].right == 0) | is_small) << lane
+            reached[lane] = at = _step(planes, queries, lane, _step(planes, queries, lane, at))
+            lanes ^= int64(planes[at].right == 0) << lane
 
 
 @inline
@@ -141,7 +140,6 @@ def order_queries(
 
 @subroutine
 def _find_runs(planes: Array, x: Array, shift: int, queries: Array, runs: Array) -> None:
-    queries = queries.reshape((len(queries), LANES))
     reached = stack_array(LANES, np.int32)
     for lane in range(len(runs)):
         for axis in range(len(queries)):

@@ -112,11 +112,10 @@ def search(
     Returns the next turn, or `BAD_QUERY`, and the *work*: how many blocks and fans were measured.
     A packet that takes more work than `patience` gives up, and its answers are then wrong.
     """
-    queries = scratch.queries.reshape((len(scratch.queries), LANES))
     floats, integers = stack_array(STATE_FLOATS, np.float64), stack_array(STATE_INTEGERS, np.int64)
     work, guide = 0, NOWHERE
     while turn < stop and work * (len(scratch.queries) + 16) < _WORK_PER_CALL:
-        packet = packet_of(tree, metric, condition, turn, 0, queries, floats, integers, 1.0)
+        packet = packet_of(tree, metric, condition, turn, 0, scratch.queries, floats, integers, 1.0)
         size = minimum(LANES, stop - turn)
         if not fill(packet, batch, size):
             return BAD_QUERY, work

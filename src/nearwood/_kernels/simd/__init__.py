@@ -11,7 +11,6 @@ There, `a *= b` changes every name for `a`: write `a = a * b` unless it has only
 
 from .lanes import (
     arctan,
-    assume,
     bits,
     cast,
     each_lane,
@@ -45,7 +44,6 @@ __all__ = [
     "Vector",
     "append",
     "arctan",
-    "assume",
     "bits",
     "cast",
     "count_below",

@@ -221,14 +221,6 @@ def rarely(_: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), emit
 
 
-@intrinsic_for(plain.assume)
-def assume(_: Any, condition: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.assume(values[0])
-
-    return types.void(types.boolean), emit
-
-
 @intrinsic_for(plain.lane_count)
 def lane_count(_: Any, lane_set: Any) -> Any:
     return types.int64(types.int64), lambda c, builder, _, values: builder.ctpop(values[0])

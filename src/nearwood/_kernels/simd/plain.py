@@ -113,11 +113,6 @@ def rarely(condition: Any) -> bool:
     return bool(condition)
 
 
-def assume(condition: bool) -> None:
-    """Let the compiler rely on something that the caller guarantees."""
-    assert condition
-
-
 def lane_count(lane_set: int) -> int:
     return _unsigned(lane_set).bit_count()
 
