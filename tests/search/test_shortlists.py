@@ -11,7 +11,7 @@ SHAPES = ["uniform", "clustered", "grid", "tenths", "duplicates", "line", "offse
 
 
 @pytest.fixture
-def shared(monkeypatch):
+def shared(monkeypatch, work):
     """Makes small searches share too, and records how many queries of each were answered so."""
     for name, value in {
         "_FEWEST_QUERIES": 1,

@@ -1,1 +1,1 @@
-"""How kernels are compiled and cached: the one package that reaches into Numba."""
+"""How kernels are compiled and cached, with the help of private parts of Numba's compiler."""

@@ -1,4 +1,4 @@
-"""Portable vectors for kernels: the one package that knows LLVM.
+"""Portable vectors for kernels, written as LLVM's instructions.
 
 A vector has a fixed number of lanes, and LLVM spreads it over whatever registers the CPU has.
 Arithmetic acts lane by lane, and a scalar operand stands for itself in every lane. A comparison
