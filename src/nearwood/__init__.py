@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .shape import LocalShape
     from .tree import KDTree, load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "MISSING",
     "Before",
