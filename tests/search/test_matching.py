@@ -74,12 +74,33 @@ def test_the_lineup_gives_the_same_whenever_its_credit_ends(metric, seed, rivals
         check(metric, seed, 400)
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "periodic", "geographic"])
+@given(seed=st.integers(0, 2**32), credits=st.tuples(*[st.sampled_from([0, 50, 500, 10**6])] * 2))
+def test_the_queries_lineup_gives_the_same_too(metric, seed, credits):
+    make = matching._chains
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matching, "_chains", lambda *a: make(*a)._replace(credits=np.array(credits)))
+        check(metric, seed, 400)
+
+
+@pytest.mark.parametrize("metric", oracle.METRICS)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_swapping_the_roles_changes_no_bit(metric, dtype, rng, monkeypatch):
+    monkeypatch.setattr(matching, "_settle", matching._settle_in_python)
+    monkeypatch.setattr(choices, "route", lambda _: matching.fullscan)
+    cloud = oracle.cloud_for(metric, oracle.SHAPES[0], 50, 3, rng)
+    tree = KDTree(cloud[:20].astype(dtype), **oracle.METRICS[metric])
+    for x in (cloud[10:], cloud[10:].astype(np.float32)):
+        oracle.assert_same(tree.match(x), greedy(oracle.scan(tree, x), tree.indices))
+
+
 @pytest.mark.parametrize("spread", [1e-3, 0.1, 0.3])
 def test_a_tight_cluster_among_other_queries(spread, rng):
     points, x = rng.normal(size=(3000, 6)), rng.normal(size=(700, 6))
     x[100:] *= spread
-    expected = greedy(oracle.norms(x, points), np.arange(3000))
-    oracle.assert_same(KDTree(points).match(x), expected)
+    for ours, theirs in ((points, x), (x, points)):
+        expected = greedy(oracle.norms(theirs, ours), np.arange(len(ours)))
+        oracle.assert_same(KDTree(ours).match(theirs), expected)
 
 
 def test_many_identical_queries_with_a_function():
@@ -148,6 +169,8 @@ def test_shapes_and_nothing_to_match():
     assert tree.match(np.zeros((1, 3, 1))).indices.tolist() == [[0, 1, MISSING]]
     assert tree.match(np.empty((0, 1))).indices.shape == (0,)
     assert KDTree(np.empty((0, 1))).match([[1], [1]]).found.tolist() == [False, False]
+    tree.remove([0])
+    assert not tree.match([[1], [1], [2]], allowed=[True, False]).found.any()
 
 
 def test_bad_input_is_named():
@@ -185,7 +208,7 @@ def contest(name, n, rng):
         "all identical": (points * 0, x * 0, []),
         "centre of a circle": (np.c_[np.cos(turns), np.sin(turns)], x * 0, []),
         "few places": (np.round(points * 4), np.round(x * 4) + 0.5, []),
-        "more queries than points": (points[: n // 20], x, []),
+        "more queries than points": (points[: n // 20] / 5, x, []),
         "one long chain": (line[1::2] ** 2, line[::2] ** 2, []),
         "far on a line": (points[:, :1], x[:, :1] + 100, []),
         "many groups": (points, x, [Same(*groups)]),
@@ -227,3 +250,14 @@ def test_a_tight_cluster_does_not_measure_the_rim_of_its_hole(others, rng, all_w
     x[int(others * 5000) :] /= 1000
     KDTree(points).match(x, workers=1)
     assert sum(all_work) < 100 * len(x)  # the rim has several hundred blocks
+
+
+def test_nor_does_a_tight_cluster_of_points(rng, all_work):
+    x = rng.normal(size=(20_000, 5))
+    KDTree(rng.normal(size=(20_000, 5)) / 1000).match(x, workers=1)
+    assert sum(all_work) < 200 * len(x)
+
+
+def test_queries_that_are_left_over_cost_no_search(rng, all_work):
+    KDTree(rng.normal(size=(2000, 5))).match(rng.normal(size=(40_000, 5)), workers=1)
+    assert sum(all_work) < 40 * 2000

@@ -10,9 +10,10 @@ Queries start chains in order of the distance to their first choice. One that ca
 point at that distance has the least of all pairs that are left, and needs no chain.
 
 Queries that crowd together eat a hole in the points, and each search from inside must measure its
-whole rim. A search from the rim to the crowd is far cheaper. So the points can also stand in a
-`lineup`, whose first is one of a pair without any search from the query. That is slow where it is
-the points that compete, so it runs on *credit*: work that the queries' searches waste, or it saves.
+whole rim. A search from the rim to the crowd is far cheaper. The same goes for points that crowd.
+So each side can also stand in a `lineup`, whose first is one of a pair without any search from the
+other side. That is slow where the lineup's own members compete, so it runs on *credit*: work that
+the other side's searches waste, or that it saves.
 """
 
 import inspect
@@ -23,34 +24,26 @@ from numba import int64
 
 from .._base.types import MISSING, Array
 from .compiler.jit import inline, kernel, method, subroutine, typed_by
-from .dwindling import Dwindling, catch_up, is_taken, take
+from .dwindling import Dwindling, fit_all, is_taken, take
 from .layout import coordinate
 from .lineup import Lineup, floor_by_boxes, put
-from .search import traverse
+from .nearest_free import Scratch, nearest_free
 from .search.distances import Metric
-from .search.packet import Batch, Collector, kind_of_tree
+from .search.packet import kind_of_tree
 
 _WORK_PER_CALL = 16_000_000  # in blocks and fans, times the axes
-_WORK_OF_A_TURN = 6  # in the lineup, beside any search
-# Half of a query's search becomes credit, less this, and less three searches from a point.
+_WORK_OF_A_TURN = 6  # in a lineup, beside any search
+# Half of a search becomes the other side's credit, less this, and less three of that side's.
 _FAIR_WORK = 96
 
-_search = subroutine(inspect.unwrap(traverse.search))  # as a kernel can call it
+_POINTS, _QUERIES = 0, 1  # the sides
 
-
-class Question(NamedTuple):
-    """One search at a time. Its keys go in the condition."""
-
-    x: Array  # [0, axis]
-    radius: Array
-    # Its answer, as [0, 0]:
-    distance: Array
-    point: Array
+_fit_all = subroutine(inspect.unwrap(fit_all))  # as a kernel can call it
 
 
 @method
-def answer(searcher: Any, side: Dwindling) -> Any:
-    """Find the nearest free point for `searcher.question`. Returns the work."""
+def answer(searcher: Any, side: Dwindling, radius: float, guide: int) -> Any:
+    """As `nearest_free`, for the one whose coordinates are in the searcher's scratch."""
 
 
 @method
@@ -59,28 +52,17 @@ def estimate(searcher: Any, side: Dwindling) -> Any:
 
 
 class Walker(NamedTuple):
-    """Searches by the traversal. Its batch and its collector share the question's arrays."""
-
-    question: Question
+    scratch: Scratch
     metric: Metric
-    collector: Collector
-    batch: Batch
-    scratch: traverse.Scratch
 
-    def answer(self, side: Dwindling) -> int:
-        tree, condition, batch = side.tree, side.condition, self.batch
-        turn, stop, patience = int64(0), int64(1), int64(MISSING)
-        return _search(
-            tree, self.metric, condition, self.collector, batch, self.scratch, turn, stop, patience
-        )[1]
+    def answer(self, side: Dwindling, radius: float, guide: int) -> tuple[float, int, int]:
+        return nearest_free(self.metric, side, self.scratch, radius, guide)
 
     def estimate(self, side: Dwindling) -> tuple[float, int]:
-        for axis in range(self.question.x.shape[1]):
-            self.scratch.queries[axis, 0] = self.question.x[0, axis]
-        return floor_by_boxes(self.metric, side.tree.fans, self.scratch.queries)
+        return floor_by_boxes(self.metric, side.tree.fans, self.scratch.x)
 
 
-class Shortlists(NamedTuple):
+class Preferences(NamedTuple):
     """The nearest points of some queries, in order. Identical queries share a list."""
 
     cursors: Array  # by query: its run of the two arrays below, less what is known to be taken
@@ -92,7 +74,7 @@ class Shortlists(NamedTuple):
 class Starts(NamedTuple):
     """The queries that start chains, in order.
 
-    The `early` ones are those outside the crowds, which would keep the lineup's floors low. Their
+    The `early` ones are those outside the crowds, which would keep the points' floors low. Their
     chains stop at a query that is put off. Then all come, by (distance to the first choice, query).
     """
 
@@ -108,13 +90,16 @@ class Chains(NamedTuple):
     radii: Array
     distances: Array  # to its choice: its nearest free point when it last looked, or its match
     choices: Array
-    speakers: Array  # the query whose shortlist it uses
-    shortlists: Shortlists
+    speakers: Array  # the query whose preferences it uses
+    preferences: Preferences
     # The chain:
     links: Array  # a query, a point, a query, ...
     gaps: Array  # from each to the one before
-    lineup: Lineup
-    progress: Array  # six numbers that `follow` keeps between calls, of which credit is the first
+    # By side:
+    lineups: tuple[Lineup, Lineup]  # the queries are in order, but the points have yet to line up
+    credits: Array
+    last_work: Array  # of its last search
+    progress: Array  # three numbers that `follow` keeps between calls
 
 
 def _kind(searcher: Walker, points: Dwindling, *_: Any) -> Any:
@@ -130,15 +115,12 @@ def follow(
 
     The queries' keys have every bit flipped, so that one test serves in both directions.
     """
-    links, starts, lineup, progress = chains.links, chains.starts, chains.lineup, chains.progress
-    credit, started, length = int64(progress[0]), int64(progress[1]), int64(progress[2])
-    # `outward` and `inward` are the work of the last search from a query, and from a point.
-    lined_up, outward, inward = int64(progress[3]), int64(progress[4]), int64(progress[5])
+    links, starts, progress = chains.links, chains.starts, chains.progress
+    started, length, lined_up = int64(progress[0]), int64(progress[1]), int64(progress[2])
     work = steps = 0
-    while (work + 4 * steps) * (len(points.tree.points.coords) + 16) < _WORK_PER_CALL:
+    while (work + 4 * steps) * (len(searcher.scratch.x) + 16) < _WORK_PER_CALL:
         steps, spent, waiting = steps + 1, 0, points.tree.size - lined_up
         is_early, is_query = started <= starts.early, length & 1 == 1
-        may_spend = not is_early and credit > waiting
         if not length:
             if started == len(starts.queries):
                 return True, work
@@ -149,23 +131,23 @@ def follow(
             for link in range(0, length, 2):
                 starts.is_put_off[links[link]] = True
             length = 0
-        elif may_spend and waiting:
-            spent = _line_up(searcher, points, queries, lineup, waiting - 1)
-            lined_up, credit = lined_up + 1, credit - spent
-        elif may_spend and lineup.floors[0] < np.inf:
-            has_settled, spent = _serve_first(searcher, points, queries, chains)
-            # A chain would have taken about two searches like the last from a query.
-            credit += 2 * outward * has_settled - spent - _WORK_OF_A_TURN
+        elif not is_early and 0 < waiting < chains.credits[_POINTS]:
+            spent = _line_up(searcher, points, queries, chains.lineups[_POINTS], waiting - 1)
+            lined_up, chains.credits[_POINTS] = lined_up + 1, chains.credits[_POINTS] - spent
+        elif not is_early and not waiting and _may_serve(chains, _POINTS):
+            point, query, spent = _serve_first(searcher, points, queries, chains.lineups[_POINTS])
+            _end_turn(points, queries, chains, _POINTS, query, point, spent)
+        elif not is_early and _may_serve(chains, _QUERIES):
+            query, point, spent = _serve_first(searcher, queries, points, chains.lineups[_QUERIES])
+            _end_turn(points, queries, chains, _QUERIES, query, point, spent)
         elif is_query:
             is_longer, spent = _from_query(searcher, points, queries, chains, started, length)
-            length, outward = length + is_longer, spent if spent else outward
-            credit += max(spent - _FAIR_WORK - 3 * inward, 0) // 2
+            length += is_longer
         else:
             is_longer, spent = _from_point(searcher, points, queries, chains, length)
-            length, inward = length + is_longer, spent
+            length += is_longer
         work += spent
-    progress[0], progress[1], progress[2] = credit, started, length
-    progress[3], progress[4], progress[5] = lined_up, outward, inward
+    progress[0], progress[1], progress[2] = started, length, lined_up
     return False, work
 
 
@@ -184,11 +166,12 @@ def _from_query(
     """Settle the last query of the chain or add a link. Returns whether it added, and the work."""
     query, work = int64(chains.links[length - 1]), 0
     if not _has_choice(points, chains, query):
-        radius, question = min(chains.radii[query], chains.gaps[length - 1]), searcher.question
-        _pose(question, queries, query, radius, points)
-        work = _ask(searcher, points)
-        chains.distances[query] = question.distance[0, 0]
-        chains.choices[query] = question.point[0, 0]
+        _pose(searcher, queries, query, points)
+        radius = min(chains.radii[query], chains.gaps[length - 1])
+        guide = int64(chains.links[length - 2] if length > 1 else chains.choices[query])
+        distance, choice, work = answer(searcher, points, radius, guide)
+        chains.distances[query], chains.choices[query] = distance, choice
+        _note_search(chains, _QUERIES, work)
     point = int64(chains.choices[query])
     if length > 1:
         is_pair = point == chains.links[length - 2]
@@ -206,7 +189,7 @@ def _has_choice(points: Dwindling, chains: Chains, query: int) -> bool:
     """Bring a query's choice up to date, if that takes no search."""
     if not is_taken(points, chains.choices[query]):
         return True
-    lists, own = chains.shortlists, chains.speakers[query]
+    lists, own = chains.preferences, chains.speakers[query]
     for at in range(lists.cursors[own], lists.ends[own]):
         if lists.points[at] == MISSING or not is_taken(points, lists.points[at]):
             chains.distances[query], chains.choices[query] = lists.distances[at], lists.points[at]
@@ -221,23 +204,32 @@ def _from_point(
 ) -> tuple[bool, int]:
     """The same for a point. Radii are left out: a rival that is out of reach drops out next."""
     query, point = int64(chains.links[length - 2]), int64(chains.links[length - 1])
-    question = searcher.question
-    _pose(question, points, point, chains.gaps[length - 1], queries)
-    work = _ask(searcher, queries)
-    if question.point[0, 0] == query:
+    _pose(searcher, points, point, queries)
+    # Where queries abound, the one that began the chain has many rivals that are far nearer.
+    guide = MISSING if length == 2 and queries.tree.size > points.tree.size else query
+    distance, rival, work = answer(searcher, queries, chains.gaps[length - 1], guide)
+    _note_search(chains, _POINTS, work)
+    if rival == query:
         _settle(points, queries, query, point)
         return False, work
-    chains.links[length], chains.gaps[length] = question.point[0, 0], question.distance[0, 0]
+    chains.links[length], chains.gaps[length] = rival, distance
     return True, work
+
+
+@inline
+def _note_search(chains: Chains, side: int, work: int) -> None:
+    other, chains.last_work[side] = 1 - side, work
+    chains.credits[other] += max(work - _FAIR_WORK - 3 * chains.last_work[other], 0) // 2
 
 
 @inline
 def _line_up(
     searcher: Any, points: Dwindling, queries: Dwindling, lineup: Lineup, position: int
 ) -> int:
-    catch_up(queries, MISSING)  # in full, since stale boxes give low floors
+    if position == points.tree.size - 1:
+        _fit_all(queries)  # stale boxes give low floors
     point = int64(points.tree.points.ids[position])
-    _pose(searcher.question, points, point, np.inf, queries)
+    _pose(searcher, points, point, queries)
     lineup.suitors[point] = MISSING
     floor, work = estimate(searcher, queries)
     put(lineup, position, point, floor)
@@ -245,30 +237,54 @@ def _line_up(
 
 
 @inline
+def _may_serve(chains: Chains, side: int) -> bool:
+    return chains.credits[side] > 0 and chains.lineups[side].floors[0] < np.inf
+
+
+@inline
 def _serve_first(
-    searcher: Any, points: Dwindling, queries: Dwindling, chains: Chains
-) -> tuple[bool, int]:
-    """Raise the lowest floor, or settle a query by it. Returns whether it settled, and the work."""
-    lineup, question = chains.lineup, searcher.question
-    point, floor = int64(lineup.points[0]), lineup.floors[0]
-    query = int64(lineup.suitors[point])
-    if is_taken(points, point):
-        put(lineup, int64(0), point, np.inf)
-        return False, 0
-    if query == MISSING or is_taken(queries, query):
-        _pose(question, points, point, np.inf, queries)
-        raised, work = estimate(searcher, queries)
-        lineup.suitors[point] = MISSING
+    searcher: Any, side: Dwindling, other: Dwindling, lineup: Lineup
+) -> tuple[int, int, int]:
+    """The least pair that is left, this side first; or raise the lowest floor. And the work."""
+    first, floor, work = int64(lineup.members[0]), lineup.floors[0], 0
+    suitor, raised = int64(lineup.suitors[first]), floor
+    if is_taken(side, first):
+        raised = np.inf
+    elif suitor != MISSING and not is_taken(other, suitor):
+        return first, suitor, 0
+    else:
+        _pose(searcher, side, first, other)
+        if suitor == MISSING:
+            raised, work = estimate(searcher, other)
         if raised <= floor:
-            work += _ask(searcher, queries)
-            raised, lineup.suitors[point] = question.distance[0, 0], question.point[0, 0]
-        put(lineup, int64(0), point, raised)
-        return False, work
-    if floor > chains.radii[query]:
-        point, floor = MISSING, np.inf
-    chains.distances[query], chains.choices[query] = floor, point
+            raised, lineup.suitors[first], searched = answer(searcher, other, np.inf, suitor)
+            work += searched
+    put(lineup, int64(0), first, raised)
+    return MISSING, MISSING, work
+
+
+@inline
+def _end_turn(
+    points: Dwindling,
+    queries: Dwindling,
+    chains: Chains,
+    side: int,
+    query: int,
+    point: int,
+    work: int,
+) -> None:
+    """Settle the pair that a lineup gave, if any, and keep its account."""
+    chains.credits[side] -= work + _WORK_OF_A_TURN
+    chains.last_work[side] = work or chains.last_work[side]
+    if query == MISSING:
+        return
+    if point != chains.choices[query]:  # a chain would have taken about two searches
+        chains.credits[side] += 2 * chains.last_work[1 - side]
+    distance = chains.lineups[side].floors[0]
+    if distance > chains.radii[query]:
+        distance, point = np.inf, MISSING
+    chains.distances[query], chains.choices[query] = distance, point
     _settle(points, queries, query, point)
-    return True, 0
 
 
 @inline
@@ -279,17 +295,10 @@ def _settle(points: Dwindling, queries: Dwindling, query: int, point: int) -> No
 
 
 @inline
-def _ask(searcher: Any, side: Dwindling) -> int:
-    work = answer(searcher, side)
-    catch_up(side, work)
-    return work
-
-
-@inline
-def _pose(question: Question, side: Dwindling, asker: int, radius: float, other: Dwindling) -> None:
+def _pose(searcher: Any, side: Dwindling, asker: int, other: Dwindling) -> None:
     """Have one of a side's points ask the other side."""
-    position, question.radius[0] = int64(side.positions[asker]), radius
-    for axis in range(question.x.shape[1]):
-        question.x[0, axis] = coordinate(side.tree.points, axis, position)
+    position = int64(side.positions[asker])
+    for axis in range(len(searcher.scratch.x)):
+        searcher.scratch.x[axis, 0] = coordinate(side.tree.points, axis, position)
     for clause in range(len(side.condition.tests)):
         other.condition.wanted[clause, 0] = ~side.condition.keys[clause, position]

@@ -1,8 +1,8 @@
 """A tree whose points are taken out one at a time, and which prunes as if it never had them.
 
 Each child's box, lowest id and ranges of keys follow the points that are left. A child with none
-left looks unused, so no search enters it. Answers are right without that, so it is put off, and
-paid for in step with the work of searches.
+left looks unused, so no search enters it. Answers are right without that, so a leaf that has
+lost points is fitted again only once searches have visited it a few times.
 """
 
 from typing import NamedTuple
@@ -14,22 +14,33 @@ from .._base.types import MAX_ID, MISSING, Array
 from .compiler.jit import inline, kernel, subroutine
 from .layout import BLOCK, WIDTH, Fans, Tree, block
 from .search.conditions import marks_from
-from .search.homes import leaf_at
 from .search.keyed import Keyed
-from .simd import bits, first_lanes, highest, load, lowest, maximum, minimum, where
+from .simd import (
+    bits,
+    first_lanes,
+    highest,
+    lane_count,
+    load,
+    lowest,
+    maximum,
+    minimum,
+    rarely,
+    where,
+)
 
-_WORK_TO_REFIT = 4  # after one point is taken, in blocks and fans
+_VISITS_TO_REFIT = 5  # which cost about as much
 
 
 class Dwindling(NamedTuple):
-    """Its indices are its ids. All that `take` and `catch_up` change must be its own."""
+    """Its indices are its ids. All that `take` and `refit` change must be its own."""
 
     tree: Tree
     condition: Keyed  # which excludes the points that are taken
     positions: Array  # by id
     as_built: Fans
-    backlog: Array  # the positions that are taken, but still count in the boxes
-    backlog_size: Array  # one number
+    # By leaf:
+    fitted: Array  # how many points its box was made for
+    visits: Array  # since it has had fewer
 
 
 @inline
@@ -41,18 +52,22 @@ def is_taken(side: Dwindling, point: int) -> bool:
 def take(side: Dwindling, point: int) -> None:
     position = int64(side.positions[point])
     side.condition.plain.excluded[position >> 5] |= 1 << (position & 31)
-    side.backlog[side.backlog_size[0]] = position
-    side.backlog_size[0] += 1
+
+
+@inline
+def note_visit(side: Dwindling, leaf: int, free: int) -> None:
+    """A search has measured a leaf, and seen that so many of its points are free."""
+    side.visits[leaf] += int64(free != side.fitted[leaf]) * where(free == 0, _VISITS_TO_REFIT, 1)
+    if rarely(side.visits[leaf] >= _VISITS_TO_REFIT):
+        refit(side, leaf)
 
 
 @subroutine
-def catch_up(side: Dwindling, work: int) -> None:
-    """Spend about so much work on the backlog, the latest first."""
-    for _ in range(minimum(work // _WORK_TO_REFIT, side.backlog_size[0])):
-        side.backlog_size[0] -= 1
-        child = leaf_at(side.as_built, int64(side.backlog[side.backlog_size[0]]))
-        while _fit(side, child) and child >= WIDTH:
-            child = int64(side.tree.fans.above[child // WIDTH])
+def refit(side: Dwindling, leaf: int) -> None:
+    """Fit a leaf to its free points, and the children above it to that."""
+    child = leaf
+    while _fit(side, child) and child >= WIDTH:
+        child = int64(side.tree.fans.above[child // WIDTH])
 
 
 @kernel
@@ -84,7 +99,7 @@ def _fit(side: Dwindling, child: int) -> bool:
 
 
 @inline
-def _points_left(side: Dwindling, leaf: int, start: int) -> int:
+def points_left(side: Dwindling, leaf: int, start: int) -> int:
     own = first_lanes(side.tree.fans.ends[leaf] - start, BLOCK)
     return own & ~marks_from(side.condition.plain.excluded, start)
 
@@ -100,8 +115,10 @@ def _lowest_id(side: Dwindling, child: int) -> int:
     if fan:
         ids = load(fans.lowest_ids, fan, WIDTH)
         return int64(lowest(where(_children_left(fans, fan), ids, MAX_ID)))
+    side.fitted[child] = side.visits[child] = 0
     for start in range(fans.starts[child], fans.ends[child], BLOCK):
-        left, own = _points_left(side, child, start), load(side.tree.points.ids, start, BLOCK)
+        left, own = points_left(side, child, start), load(side.tree.points.ids, start, BLOCK)
+        side.fitted[child] += lane_count(left)
         least = minimum(int64(lowest(where(left, own, MAX_ID))), least)
     return least
 
@@ -115,7 +132,7 @@ def _span(side: Dwindling, child: int, axis: int) -> tuple[float, float]:
         lows, highs = load(fans.boxes, at, WIDTH), load(fans.boxes, at + WIDTH, WIDTH)
         return lowest(where(left, lows, low)), highest(where(left, highs, high))
     for start in range(fans.starts[child], fans.ends[child], BLOCK):
-        left, x = _points_left(side, child, start), block(side.tree.points, axis, start)
+        left, x = points_left(side, child, start), block(side.tree.points, axis, start)
         low = minimum(lowest(where(left, x, np.inf)), low)
         high = maximum(highest(where(left, x, -np.inf)), high)
     return low, high
@@ -131,7 +148,7 @@ def _range_of_keys(side: Dwindling, child: int, clause: int) -> tuple[int, int]:
         highs = load(keyed.highs, (clause, fan), WIDTH)
         return lowest(where(left, lows, least)), highest(where(left, highs, most))
     for start in range(fans.starts[child], fans.ends[child], BLOCK):
-        left, keys = _points_left(side, child, start), load(keyed.keys, (clause, start), BLOCK)
+        left, keys = points_left(side, child, start), load(keyed.keys, (clause, start), BLOCK)
         least = minimum(lowest(where(left, keys, MISSING)), least)
         most = maximum(highest(where(left, keys, ~MISSING)), most)
     return least, most

@@ -1,6 +1,7 @@
-"""A binary heap of points, by a *floor* under each one's distance to the free queries, then by id.
+"""A binary heap of one side of a matching, by a *floor* under each one's distance to the other.
 
-Queries are only ever taken away, so a floor stays true, and is raised when its point comes first.
+The other side only ever dwindles, so a floor stays true, and is raised when its member comes first.
+Ties go by id.
 """
 
 from typing import NamedTuple
@@ -22,9 +23,9 @@ _COARSE = 2.0  # a box whose far side is so many times as far as its near one, i
 
 class Lineup(NamedTuple):
     # By place in the heap:
-    floors: Array  # infinite for a point that is out of the contest
-    points: Array
-    # By point: its nearest free query when it last looked, whose distance is its floor; or MISSING.
+    floors: Array  # infinite for one that is out of the contest
+    members: Array
+    # By member: its nearest when it last looked, whose distance is its floor; or MISSING.
     suitors: Array
 
     @classmethod
@@ -33,21 +34,21 @@ class Lineup(NamedTuple):
 
 
 @subroutine
-def put(lineup: Lineup, place: int, point: int, floor: float) -> None:
-    """Fill a place, below which all is in order, and let the point sink to where it belongs."""
-    floors, points = lineup.floors, lineup.points
+def put(lineup: Lineup, place: int, member: int, floor: float) -> None:
+    """Fill a place, below which all is in order, and let the member sink to where it belongs."""
+    floors, members = lineup.floors, lineup.members
     while 2 * place + 1 < len(floors):
         left, right = 2 * place + 1, min(2 * place + 2, len(floors) - 1)
-        child = left + int64(_precedes(floors[right], points[right], floors[left], points[left]))
-        if _precedes(floor, point, floors[child], points[child]):
+        child = left + int64(_precedes(floors[right], members[right], floors[left], members[left]))
+        if _precedes(floor, member, floors[child], members[child]):
             break
-        floors[place], points[place], place = floors[child], points[child], child
-    floors[place], points[place] = floor, point
+        floors[place], members[place], place = floors[child], members[child], child
+    floors[place], members[place] = floor, member
 
 
 @inline
-def _precedes(floor: float, point: int, other_floor: float, other: int) -> bool:
-    return (floor < other_floor) | ((floor == other_floor) & (point < other))
+def _precedes(floor: float, member: int, other_floor: float, other: int) -> bool:
+    return (floor < other_floor) | ((floor == other_floor) & (member < other))
 
 
 @subroutine

@@ -7,7 +7,7 @@ from .._base.row_errors import renumbered
 from .._base.types import MISSING, Array
 from .._index.segment import Segment
 from .._index.snapshot import Snapshot
-from .._kernels.chains import Shortlists
+from .._kernels.chains import Preferences
 from ..results import Neighbors, no_neighbors, offsets_of
 from . import scanning
 from .knn import Request
@@ -43,14 +43,14 @@ def firsts(snapshot: Snapshot, x: Array, request: Request, speakers: Array) -> N
     return Neighbors(*(part[is_asked.cumsum()[speakers] - 1, 0] for part in found))
 
 
-def shortlists(
+def preferences(
     snapshot: Snapshot,
     segment: Segment,
     x: Array,
     request: Request,
     first_choices: Neighbors,
     speakers: Array,
-) -> Shortlists:
+) -> Preferences:
     """For queries that all have a first choice. Points are known by their ids in `segment`."""
     sizes, lengths = np.bincount(speakers, minlength=len(x)), np.zeros(len(x), np.int64)
     # In many dimensions one batch, which may scan, is far quicker than a walk for each loser.
@@ -68,7 +68,7 @@ def shortlists(
         places, some = offsets[rows, None] + np.arange(k), request.of_rows(rows)._replace(k=k)
         distances[places], points[places] = route(snapshot).nearest(snapshot, x[rows], some)
     points[points != MISSING] = segment.find(points[points != MISSING])[1]
-    return Shortlists(offsets[:-1].copy(), offsets[1:], distances, points)
+    return Preferences(offsets[:-1].copy(), offsets[1:], distances, points)
 
 
 def ascending(distances: Array) -> Array:

@@ -6,34 +6,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.arrays import read_only
 from .._base.types import MISSING, Array
 from .._index import static
 from .._index.segment import IDENTITY, Segment
 from .._index.snapshot import Snapshot
 from .._kernels import chains
-from .._kernels.chains import Chains, Question, Shortlists, Starts
-from .._kernels.dwindling import Dwindling, fit_all
+from .._kernels.chains import Chains, Preferences, Starts
+from .._kernels.dwindling import Dwindling, fit_all, refit
 from .._kernels.layout import BLOCK
 from .._kernels.lineup import Lineup
+from .._kernels.nearest_free import Scratch
 from .._kernels.search.conditions import ALL_POINTS
+from .._kernels.search.homes import leaf_at
 from .._kernels.search.keyed import SAME, Keyed
-from .._kernels.search.packet import Batch
+from .._kernels.simd import each_lane
 from ..conditions import Clause
-from ..metrics import Function, Metric
+from ..metrics import Function, Metric, Monotone
 from ..results import Neighbors, no_neighbors
-from . import by_key, choices, fullscan, pysearch, workspace
+from . import by_key, choices, fullscan, pysearch
 from .eligibility import UNRESTRICTED
-from .executor import IN_ORDER, embedded
+from .executor import embedded
 from .filters import EVERYONE, Filter
 from .knn import Request
 from .thrift import compiled_or_scanned
 
 _MANY_RIVALS = 64  # for one first choice
 _WORK_OF_A_RIM = 4  # for a query that has rivals, times the root of their number
-_ADVANCE = 5  # credit for each point, which is about what the lineup spends before it saves any
+_ADVANCE = 5  # credit for each point, which is about what their lineup spends before it saves any
 _SECONDS_PER_QUERY = 1e-4  # uncompiled, and beside its scans
-_WORK_OF_A_FUNCTION = 32  # a nominal figure, for one search
 
 
 class _Contest(NamedTuple):
@@ -45,12 +45,14 @@ class _Contest(NamedTuple):
     request: Request
     first_choices: Neighbors
     speakers: Array
-    shortlists: Shortlists
+    preferences: Preferences
 
 
 def match(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     """For `(m, d)` queries. The result is `(m,)`."""
     space = embedded(snapshot, x)
+    if _gains_by_a_swap(snapshot, len(x), request):
+        return _with_roles_swapped(snapshot, x, request)
     speakers = choices.speakers_of(space, request)
     found = choices.firsts(snapshot, x, request, speakers)
     rows = np.flatnonzero(found.found)
@@ -60,12 +62,38 @@ def match(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
     firsts = Neighbors(found.distances[rows], segment.find(found.indices[rows])[1])
     contenders, request = space[rows].astype(np.float64, copy=False), request.of_rows(rows)
     speakers = (found.found.cumsum() - 1)[speakers[rows]]
-    lists = choices.shortlists(snapshot, segment, x[rows], request, firsts, speakers)
+    lists = choices.preferences(snapshot, segment, x[rows], request, firsts, speakers)
     contest = _Contest(snapshot.plan, segment, contenders, request, firsts, speakers, lists)
     distances, ids = (_settle if snapshot.plan.metric.compiled else _settle_in_python)(contest)
     is_matched = ids != MISSING
     ids[is_matched] = segment.indices_of(ids[is_matched])
     found.distances[rows], found.indices[rows] = distances, ids
+    return found
+
+
+def _gains_by_a_swap(snapshot: Snapshot, count: int, request: Request) -> bool:
+    """Queries that will be left over search the farthest, so the smaller side had better ask."""
+    allowed = request.only.allowed
+    most = min(snapshot.size, int(np.count_nonzero(allowed))) if len(allowed) else snapshot.size
+    is_symmetric = len(request.radii) == 1 and snapshot.plan.metric.compiled is not None
+    return is_symmetric and 0 < most < count
+
+
+def _with_roles_swapped(snapshot: Snapshot, x: Array, request: Request) -> Neighbors:
+    """The pairs are the same: either way, each side ranks the other by distance, then number."""
+    (allowed, _, clauses), indices = request.only, snapshot.indices()
+    indices = indices[allowed[indices]] if len(allowed) else indices
+    plan = snapshot.plan._replace(split="midpoint", leaf_size=static.BUCKET)
+    built = static.build(x.astype(np.float64, copy=False), plan, request.workers)
+    flipped = tuple(Clause(test, ~theirs, ~ours[indices]) for test, ours, theirs in clauses)
+    distances, rows = match(
+        Snapshot(plan, (Segment.of(built, IDENTITY, None),), len(x), None),
+        snapshot.points(indices),
+        request._replace(only=EVERYONE._replace(clauses=flipped)),
+    )
+    found, is_matched = Neighbors(*map(np.ravel, no_neighbors(len(x), 1))), rows != MISSING
+    rows = rows[is_matched]
+    found.distances[rows], found.indices[rows] = distances[is_matched], indices[is_matched]
     return found
 
 
@@ -105,8 +133,8 @@ def _dwindling(segment: Segment, only: Filter) -> Dwindling:
     )
     points = segment.static.derived(static.StaticTree.in_columns)
     tree = segment.tree._replace(points=points, fans=own_fans, indices=IDENTITY)
-    backlog = np.empty(count, np.int32), np.zeros(1, np.int64)
-    return Dwindling(tree, keyed, segment.static.derived(static.positions_by_id), fans, *backlog)
+    sizes, positions = fans.ends - fans.starts, segment.static.derived(static.positions_by_id)
+    return Dwindling(tree, keyed, positions, fans, sizes, np.zeros_like(sizes))
 
 
 def _rivals(contest: _Contest) -> Array:
@@ -117,7 +145,7 @@ def _rivals(contest: _Contest) -> Array:
 
 
 def _chains(contest: _Contest, rivals: Array) -> Chains:
-    """The lineup gets an advance if the `rivals` foretell that the queries would waste as much."""
+    """The points get an advance if the `rivals` foretell that the queries would waste as much."""
     (distances, wanted), count, size = contest.first_choices, len(contest.x), contest.segment.size
     advance, order = _ADVANCE * size, choices.ascending(distances)
     is_crowded = _WORK_OF_A_RIM * np.sqrt(rivals).sum() > advance
@@ -129,16 +157,17 @@ def _chains(contest: _Contest, rivals: Array) -> Chains:
         distances=distances.copy(),
         choices=wanted.copy(),
         speakers=contest.speakers,
-        shortlists=contest.shortlists,
+        preferences=contest.preferences,
         links=np.empty(2 * count + 1, np.int64),
         gaps=np.full(2 * count + 1, np.inf),
-        lineup=Lineup.with_room_for(size),
-        progress=np.array([credit, 0, 0, 0, 0, 0], np.int64),
+        lineups=(
+            Lineup.with_room_for(size),
+            Lineup(distances[order], order.astype(np.int32), wanted.copy()),
+        ),
+        credits=np.array([credit, 0], np.int64),
+        last_work=np.zeros(2, np.int64),
+        progress=np.zeros(3, np.int64),
     )
-
-
-def _question(side: Dwindling) -> Question:
-    return Question(np.zeros((1, len(side.tree.points.coords))), np.zeros(1), *no_neighbors(1, 1))
 
 
 def _settle_by_walking(contest: _Contest) -> Neighbors:
@@ -147,30 +176,27 @@ def _settle_by_walking(contest: _Contest) -> Neighbors:
     if len(ours[1].allowed) or ours[1].clauses:
         fit_all(points)
         fit_all(queries)
-    question = _question(points)
-    borrowed = room, scratch = workspace.borrow(question.x.shape[1])
-    batch = Batch(read_only(question.x), IN_ORDER, question.radius)
-    collector = room.nearest(Neighbors(question.distance, question.point), 1, 1.0, 1)
-    walker = chains.Walker(question, metric, collector, batch, scratch)
+    walker = chains.Walker(_scratch(points, queries), metric)
     while not chains.follow(walker, points, queries, state)[0]:
         pass
-    workspace.give_back(borrowed)
     return Neighbors(state.distances, state.choices)
+
+
+def _scratch(points: Dwindling, queries: Dwindling) -> Scratch:
+    children = max(len(points.as_built.below), len(queries.as_built.below))
+    return Scratch.with_room_for(len(points.tree.points.coords), children)
 
 
 class _Uncompiled(NamedTuple):
     """Stands in for `chains.Walker`. `search` gives a side's nearest point, if any, as arrays."""
 
-    question: Question
-    search: Callable[[Dwindling], Neighbors]
-    work: int  # a scan claims none, since it has no use for tighter boxes
+    scratch: Scratch
+    search: Callable[[Dwindling, Array], Neighbors]
 
-    def answer(self, side: Dwindling) -> int:
+    def answer(self, side: Dwindling, radius: float, _guide: int) -> tuple[float, int, int]:
         is_empty = np.bitwise_count(side.condition.plain.excluded).sum() == side.tree.size
-        found = no_neighbors(1, 1) if is_empty else self.search(side)
-        self.question.distance[:] = np.append(found.distances, np.inf)[0]
-        self.question.point[:] = np.append(found.indices, MISSING)[0]
-        return self.work
+        found = no_neighbors(1, 1) if is_empty else self.search(side, np.array([radius]))
+        return np.append(found.distances, np.inf)[0], np.append(found.indices, MISSING)[0], 0
 
 
 def _settle_in_python(contest: _Contest) -> Neighbors:
@@ -178,10 +204,14 @@ def _settle_in_python(contest: _Contest) -> Neighbors:
     (ours, theirs, metric), plan = _sides(contest), contest.plan
     state = _chains(contest, np.zeros(len(contest.x)))  # no credit, so no lineup
     points, queries = _dwindling(*ours), _dwindling(*theirs)
-    x, radius, *_ = question = _question(points)
+    scratch = _scratch(points, queries)
+    x = scratch.x.T
+    seen = {id(side): side.condition.plain.excluded.copy() for side in (points, queries)}
 
-    def search(side: Dwindling) -> Neighbors:
+    def search(side: Dwindling, radius: Array) -> Neighbors:
         keyed, (segment, _) = side.condition, ours if side is points else theirs
+        if isinstance(plan.metric, Monotone):  # the only kind of these searches that reads boxes
+            _refit_since(seen[id(side)], side)
         segment = segment._replace(tree=side.tree, removed=keyed.plain.excluded)
         clauses = map(Clause, keyed.tests, keyed.keys[:, side.positions], keyed.wanted)
         only = EVERYONE._replace(clauses=tuple(clauses))
@@ -192,10 +222,20 @@ def _settle_in_python(contest: _Contest) -> Neighbors:
             Snapshot(own, (segment,), 0, None), x, Request(1, radius, 0, only, 1)
         )
 
-    searcher = _Uncompiled(question, search, 0 if metric else _WORK_OF_A_FUNCTION)
-    while not inspect.unwrap(chains.follow)(searcher, points, queries, state)[0]:
+    while not inspect.unwrap(chains.follow)(_Uncompiled(scratch, search), points, queries, state)[
+        0
+    ]:
         pass
     return Neighbors(state.distances, state.choices)
+
+
+def _refit_since(seen: Array, side: Dwindling) -> None:
+    """Refit the leaves whose marks are no longer those in `seen`, and bring that up to date."""
+    marks = side.condition.plain.excluded
+    for word in np.flatnonzero(marks != seen).tolist():
+        for bit in each_lane(int(marks[word] ^ seen[word])):
+            refit(side, leaf_at(side.as_built, 32 * word + bit))
+        seen[word] = marks[word]
 
 
 def _swapped(metric: Function) -> Function:
