@@ -43,6 +43,7 @@ _LAYOUTS: dict[str, Layout] = {
     "Same and Before": lambda p, rng: [Same(rng.integers(99, size=len(p))), Before(_drift(p, rng))],
     "nothing qualifies": _nothing,
 }
+_DEEPEST = 500  # neighbours of the mean query; a deeper search takes seconds
 # From a cloud like that of the points, to the queries:
 _CONTESTS: dict[str, Callable[[Array], Array]] = {
     "alike": lambda x: x,
@@ -63,7 +64,11 @@ def cases(options: Options) -> Iterator[Case]:
     for name, layout in {} if options.quick else {"no condition": None, **_LAYOUTS}.items():
         yield Case("ten times the points", name, partial(_tenfold, layout, options.workers))
     for name, move in _CONTESTS.items():
-        yield Case("match", f"{name}, 5k to 50k in 5-D", partial(_match, move, options.workers))
+        race = partial(_match, move, 5000, 50_000, options.workers)
+        yield Case("match", f"{name}, 5k to 50k in 5-D", race)
+    for name, sizes in {"20k to 20k": (20_000, 20_000), "50k to 5k": (50_000, 5000)}.items():
+        race = partial(_match, _CONTESTS["alike"], *sizes, options.workers)
+        yield Case("match", f"alike, {name} in 5-D", race)
 
 
 def _job(layout: Layout | None, count: int, dimensions: int, workers: int) -> Callable[[], Any]:
@@ -88,11 +93,23 @@ def _tenfold(layout: Layout | None, workers: int) -> str:
     return f"{after / before:.1f} times the time, from 40k points in 3-D"
 
 
-def _match(move: Callable[[Array], Array], workers: int) -> Race:
+def _match(move: Callable[[Array], Array], count: int, size: int, workers: int) -> Race:
+    """The second peer is a k-NN search that is told how deep each query's partner lies."""
     rng = np.random.default_rng(0)
-    tree, x = (
-        KDTree(rng.normal(size=(50_000, 5)), workers=workers),
-        move(rng.normal(size=(5000, 5))),
-    )
+    tree = KDTree(rng.normal(size=(size, 5)), workers=workers)
+    x = move(rng.normal(size=(count, 5)))
     peers = {"nearest": lambda: tree.nearest(x).distances}
+    matched = tree.match(x)
+    if count < size:
+        depths = tree.count_radius(x, matched.distances)
+        if depths.mean() < _DEEPEST:
+            peers["query, down to each partner"] = partial(_down_to, tree, x, depths)
     return Race(lambda: tree.match(x).distances, peers, _no_nearer, rounds=7)
+
+
+def _down_to(tree: KDTree, x: Array, depths: Array) -> Array:
+    """One batch for each power of two, which is rounded down. Returns the last distances."""
+    ks, distances = 2 ** np.log2(depths).astype(np.int64), np.empty(len(x))
+    for k in np.unique(ks).tolist():
+        distances[ks == k] = tree.query(x[ks == k], k).distances.reshape(-1, k)[:, -1]
+    return distances

@@ -53,7 +53,9 @@ for _long_then_small in range(2):
     few.count_radius(x[:2], 0.5, allowed=x[:, 0] < 0.5)
 few.remove([0, 69]), few.remove(32)
 KDTree(x, metric=math.dist).clusters(0.2)
-KDTree(x).match(np.vstack([x / 999, 0 * x, x]), where=nearwood.Different(np.arange(70) % 3, 1))
+for reach in (9, np.full(3 * len(x), 9)):  # with one for all, the roles are swapped
+    where = nearwood.Different(np.arange(70) % 3, 1)
+    KDTree(x).match(np.vstack([x / 999, 0 * x, x]), max_distance=reach, where=where)
 for count in (33, 300, 4097):
     nearwood.neighbor_list(
         rng.random((count, 3)), 2 / count ** (1 / 3), np.eye(3), full=True, vectors=True
