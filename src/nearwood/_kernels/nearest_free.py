@@ -104,7 +104,7 @@ def nearest_free(
 def _first_leaf(side: Dwindling, x: Array, guide: int) -> int:
     if guide != MISSING:
         return leaf_at(side.as_built, int64(side.positions[guide]))
-    reached = stack_array(LANES, np.int64)
+    reached = stack_array(LANES, np.int32)
     descend(side.tree.planes, x, 1, reached, 0)
     return int64(side.tree.planes[reached[0]].home)
 
