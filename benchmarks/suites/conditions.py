@@ -43,7 +43,6 @@ _LAYOUTS: dict[str, Layout] = {
     "Same and Before": lambda p, rng: [Same(rng.integers(99, size=len(p))), Before(_drift(p, rng))],
     "nothing qualifies": _nothing,
 }
-_DEEPEST = 500  # neighbours of the mean query; a deeper search takes seconds
 # From a cloud like that of the points, to the queries:
 _CONTESTS: dict[str, Callable[[Array], Array]] = {
     "alike": lambda x: x,
@@ -69,6 +68,9 @@ def cases(options: Options) -> Iterator[Case]:
     for name, sizes in {"20k to 20k": (20_000, 20_000), "50k to 5k": (50_000, 5000)}.items():
         race = partial(_match, _CONTESTS["alike"], *sizes, options.workers)
         yield Case("match", f"alike, {name} in 5-D", race)
+    for name in ("alike", "shifted 0.5", "shifted 1"):
+        race = partial(_match_beside_query, _CONTESTS[name], options.workers)
+        yield Case("match, beside a query as deep", f"{name}, 5k to 50k in 5-D", race)
 
 
 def _job(layout: Layout | None, count: int, dimensions: int, workers: int) -> Callable[[], Any]:
@@ -93,17 +95,24 @@ def _tenfold(layout: Layout | None, workers: int) -> str:
     return f"{after / before:.1f} times the time, from 40k points in 3-D"
 
 
-def _match(move: Callable[[Array], Array], count: int, size: int, workers: int) -> Race:
-    """The second peer is a k-NN search that is told how deep each query's partner lies."""
+def _contest(count: int, size: int, workers: int) -> tuple[KDTree, Array]:
     rng = np.random.default_rng(0)
-    tree = KDTree(rng.normal(size=(size, 5)), workers=workers)
-    x = move(rng.normal(size=(count, 5)))
+    return KDTree(rng.normal(size=(size, 5)), workers=workers), rng.normal(size=(count, 5))
+
+
+def _match(move: Callable[[Array], Array], count: int, size: int, workers: int) -> Race:
+    tree, cloud = _contest(count, size, workers)
+    x = move(cloud)
     peers = {"nearest": lambda: tree.nearest(x).distances}
-    matched = tree.match(x)
-    if count < size:
-        depths = tree.count_radius(x, matched.distances)
-        if depths.mean() < _DEEPEST:
-            peers["query, down to each partner"] = partial(_down_to, tree, x, depths)
+    return Race(lambda: tree.match(x).distances, peers, _no_nearer, rounds=7)
+
+
+def _match_beside_query(move: Callable[[Array], Array], workers: int) -> Race:
+    """The peer is told how many neighbours each query must pass to reach its partner."""
+    tree, cloud = _contest(5000, 50_000, workers)
+    x = move(cloud)
+    depths = tree.count_radius(x, tree.match(x).distances)
+    peers = {"query": lambda: _down_to(tree, x, depths)}
     return Race(lambda: tree.match(x).distances, peers, _no_nearer, rounds=7)
 
 
