@@ -34,7 +34,7 @@ AS_THEY_ARE = np.empty(0, np.int32)  # in place of an order
 _SHORT_ROW, _LONG_ROW, _CACHED_ROWS = 8, 16, 2**17
 _MOST_AXES_IN_COLUMNS = 64
 _TOO_FEW_TO_PRUNE, _PAIRS_TRIED = 1024, 9
-_SUBTREE = 2**17  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
+_SUBTREE = 2**16  # points that one call takes: they stay in the cache, and Ctrl-C is soon heard
 _SUBTREE_COORDINATES = 2**22
 _WORTH_A_THREAD = 2**13
 # Of the points that tell how wide each of many axes is:

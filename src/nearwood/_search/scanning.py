@@ -11,7 +11,7 @@ from .._base.memory import aligned_empty
 from .._base.types import Array
 from .._index.segment import Segment
 from .._index.static import StaticTree
-from .._kernels.layout import BLOCK, LANES, RowPoints
+from .._kernels.layout import BLOCK, LANES, RowPoints, Tree
 from .._kernels.search import scan, sketches
 from .._kernels.search.conditions import Condition
 from .._kernels.search.packet import STATE_FLOATS, STATE_INTEGERS, Batch
@@ -28,6 +28,11 @@ _CACHED_BYTES = 2**22
 _GROUP_BYTES = 2**19  # of sketched queries: they stay in the cache while the points stream past
 _MOST_PER_GROUP = 512
 _PRODUCTS_PER_CALL = 2 * 10**10
+
+
+def tree_to_try(segment: Segment, k: int) -> Tree:
+    """Within a radius, a scan measures whole blocks as a walk does, so both need columns."""
+    return segment.to_walk() if not k and type(segment.tree.points) is RowPoints else segment.tree
 
 
 def even_work(segment: Segment, stored: int, count: int, k: int) -> int:
@@ -99,12 +104,14 @@ def run(
     k: int,
     workers: int,
 ) -> None:
-    tree, sketch, count = segment.tree, segment.static.derived(_sketch, workers), len(turns)
+    tree, sketch, count = (
+        tree_to_try(segment, k),
+        segment.static.derived(_sketch, workers),
+        len(turns),
+    )
     axes = len(sketch.centre)
-    if k:  # single points are slow to pick from columns, and whole blocks from rows
+    if k:  # single points are slow to pick from columns
         tree = tree._replace(points=segment.static.derived(StaticTree.in_rows))
-    elif type(tree.points) is RowPoints:
-        tree = tree._replace(points=segment.to_walk().points)
 
     def step(start: int, stop: int) -> int:
         number = -(-(stop - start) // LANES)

@@ -53,6 +53,7 @@ from .sketches import ROUNDER, UNIT, Sketch, sketch_block
 _UNDERFLOW = 1e-260  # makes up for points that are too short to have a direction
 _LEAST_UNIT = 1e-100  # in `_hopeful`, which divides by its square
 _ROUGHLY = 2.0**-19  # more than a few roundings of float32 add up to
+_FEWEST_TO_TEST = 4  # queries, for `_hopeful` to save more than it costs
 _TILE = LANES * BLOCK
 _PAIRS_AT_ONCE = 96  # of axes: so much of a block and of a packet stays in the nearest cache
 
@@ -118,8 +119,6 @@ def scan(
             first_lanes(tree.size - start, BLOCK),
         )
         squares, factors = lengths * lengths * keep - _UNDERFLOW, lengths * (2.0 / UNIT**2)
-        longest = maximum(highest(lengths), _LEAST_UNIT)
-        shares = cast(lengths * (1.0 / longest), np.float32)
         for first in range(turn, stop, LANES):
             number, size = (first - turn) // LANES, minimum(LANES, stop - first)
             _multiply(
@@ -127,8 +126,10 @@ def scan(
             )
             packet = _packet(tree, metric, condition, packets, turn, number, growth)
             ours = load(packets.sketch.lengths, number * LANES, LANES)
-            is_changed = False
-            for lane in each_lane(_hopeful(packet, size, ours, dots, shares, longest, error)):
+            lanes, is_changed = first_lanes(size, LANES), False
+            if size >= _FEWEST_TO_TEST:
+                lanes = _hopeful(packet, size, ours, lengths, dots, error)
+            for lane in each_lane(lanes):
                 length = packets.sketch.lengths[number * LANES + lane]
                 most = cast(load(dots, lane * BLOCK, BLOCK), np.float64) + error
                 least = squares + length * length * keep - factors * length * most
@@ -165,13 +166,15 @@ def _multiply(ours: Panel, size: int, theirs: Panel, dots: Array) -> None:
 
 @inline
 def _hopeful(
-    packet: Packet, size: int, ours: Vector, dots: Array, shares: Vector, unit: float, error: float
+    packet: Packet, size: int, ours: Vector, theirs: Vector, dots: Array, error: float
 ) -> int:
     """The lanes for which a block may have a point within the bound: a quick test, in float32.
 
-    `ours` are the queries' lengths, and the points' are `shares` of `unit`. With a dot product d,
-    p² + q² - 2pqd is within the bound if 2pqd - p² reaches a level that is the same for all points.
+    With lengths q of `ours` and p of `theirs`, and a dot product d, p² + q² - 2pqd is within the
+    bound if 2pqd - p² reaches a level that is the same for all the points.
     """
+    unit = maximum(highest(theirs), _LEAST_UNIT)
+    shares = cast(theirs * (1.0 / unit), np.float32)
     margin = (ours + unit) * (ours + unit) * (_ROUGHLY + error / UNIT**2)
     level = ours * ours - margin - load(packet.bound, 0, LANES) * (1.0 + _ROUGHLY)
     levels, factors = stack_array(LANES, np.float32), stack_array(LANES, np.float32)
