@@ -237,3 +237,14 @@ def test_points_on_a_shell_are_told_apart_from_its_centre(d, monkeypatch, rng):
         [sketch.centre, 0 * sketch.centre, points[:9], 1e-9 * points[:9], 1e9 * points[:9]]
     )
     oracle.assert_same(tree.query(x, 7), oracle.nearest(oracle.scan(tree, x), 7))
+
+
+def test_clusters_on_a_shell_are_not_linked_by_estimates(scans, rng):
+    points = rng.normal(size=(1500, 40))
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    tree = KDTree(points)
+    closest = tree.query_self(1).distances.min()
+    scans.clear()
+    assert len(set(tree.clusters(np.nextafter(closest, 0), 1))) == 1500
+    assert len(set(tree.clusters(closest, 1))) == 1499
+    assert scans

@@ -99,7 +99,9 @@ def scan(
     # For lengths p and q, a bound is below the squared distance D² by less than `rate` * p * q.
     # If p has no known limit, then as p <= q + D, that is less than `rate` * (1.5 * q² + 0.5 * D²).
     rate, has_limit = 4.1 * error / UNIT**2, sketch.longest < np.inf
-    growth, dots = 1.0 if has_limit else 1.0 / (1.0 - 0.5 * rate), stack_array(_TILE, np.int32)
+    # Never 1, which would tell a collector that it gets true distances.
+    growth = 1.0 / (keep if has_limit else 1.0 - 0.5 * rate)
+    dots = stack_array(_TILE, np.int32)
     for first in range(turn, stop, LANES):
         number, size = (first - turn) // LANES, minimum(LANES, stop - first)
         packet = _packet(tree, metric, condition, packets, turn, number, growth)
