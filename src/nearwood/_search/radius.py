@@ -18,6 +18,7 @@ from .._kernels import lists
 from .._kernels.collect.within import ENTRY, Output, Within, write_matches
 from .._kernels.layout import BLOCK
 from ..results import Matches, offsets_of
+from . import scanning
 from .by_key import apart_if_quicker
 from .executor import Search, prepared
 from .filters import EVERYONE, Filter
@@ -127,8 +128,9 @@ def _write(search: Search, segment: Segment, out: Output, part: Array | tuple[ra
         search.run(segment, collect, harvest, turns)
         return
     at, query = 0, np.empty((search.batch.queries.shape[1], 1))
+    tree = scanning.tree_to_try(segment, 0)
     while at < len(part):
-        at = write_matches(segment.tree, search.metric, search.batch, query, part, out, at)
+        at = write_matches(tree, search.metric, search.batch, query, part, out, at)
 
 
 def sorted_rows(found: Matches, workers: int) -> Matches:
