@@ -155,7 +155,7 @@ class Search:
 
     def _scans(self, segment: Segment, condition: Condition, collect: Collect) -> bool:
         if id(segment) not in self._is_scanned:
-            tree = scanning.tree_to_try(segment, self.k)
+            tree = scanning.tree_to_read(segment, self.k)
             trial = functools.partial(walk, tree, self.metric, condition)
             self._is_scanned[id(segment)] = scanning.is_quicker(
                 segment, self.metric, trial, collect, self.batch, self.count, self.k

@@ -128,7 +128,7 @@ def _write(search: Search, segment: Segment, out: Output, part: Array | tuple[ra
         search.run(segment, collect, harvest, turns)
         return
     at, query = 0, np.empty((search.batch.queries.shape[1], 1))
-    tree = scanning.tree_to_try(segment, 0)
+    tree = scanning.tree_to_read(segment, 0)
     while at < len(part):
         at = write_matches(tree, search.metric, search.batch, query, part, out, at)
 

@@ -30,7 +30,7 @@ _MOST_PER_GROUP = 512
 _PRODUCTS_PER_CALL = 2 * 10**10
 
 
-def tree_to_try(segment: Segment, k: int) -> Tree:
+def tree_to_read(segment: Segment, k: int) -> Tree:
     """Within a radius, a scan measures whole blocks as a walk does, so both need columns."""
     return segment.to_walk() if not k and type(segment.tree.points) is RowPoints else segment.tree
 
@@ -105,7 +105,7 @@ def run(
     workers: int,
 ) -> None:
     tree, sketch, count = (
-        tree_to_try(segment, k),
+        tree_to_read(segment, k),
         segment.static.derived(_sketch, workers),
         len(turns),
     )

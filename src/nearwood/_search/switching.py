@@ -24,7 +24,7 @@ def run(search: Search, collect: Collect, looks_back: bool = False) -> None:
     (segment,), metric, batch = search.segments, search.metric, search.batch
     if not (search.may_scan and scanning.serves(metric)):
         return search.run(segment, collect)
-    tree, condition = scanning.tree_to_try(segment, 0), UNRESTRICTED[search.relation]
+    tree, condition = scanning.tree_to_read(segment, 0), UNRESTRICTED[search.relation]
     walk_through = functools.partial(walk, tree, metric, condition, collect, batch)
     slowness = _SLOWNESS_OF_UNIT_ROWS if type(segment.static.points) is UnitRows else 1
 
