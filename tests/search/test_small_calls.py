@@ -140,6 +140,7 @@ def test_no_call_keeps_a_reference_or_memory(rng):
         return [*map(sys.getrefcount, (x, bad, allowed, r))]
 
     ask()
+    gc.collect()  # what earlier tests left
     before, nones = references(), sys.getrefcount(None)
     tracemalloc.start()
     for _ in range(300):
