@@ -9,6 +9,7 @@ import pytest
 
 from nearwood import KDTree
 from nearwood._index import building
+from nearwood._kernels.build import split
 
 LENGTHS = [3, 7, 13, 67]
 
@@ -57,6 +58,25 @@ def test_a_bad_coordinate_is_named_wherever_it_is(d, bad, rng):
 def test_the_largest_coordinates_are_taken(d, dtype, size, rng):
     points = (rng.uniform(-1, 1, (1100, d)) * size).astype(dtype)
     np.testing.assert_array_equal(KDTree(points).points[:], points)
+
+
+@pytest.mark.parametrize("d", LENGTHS)
+def test_a_nan_that_another_thread_has_since_overwritten_is_not_kept(d, monkeypatch, rng):
+    points = rng.normal(size=(9003, d))
+    points[4321, 1] = np.nan
+    monkeypatch.setattr(building.inputs, "check_coordinates", lambda *_: None)  # it finds none
+    with pytest.raises(ValueError, match="points was changed"):
+        KDTree(points)
+
+
+@pytest.mark.parametrize("extent", [(-9.0, -7.0), (7.0, 9.0)])
+def test_no_child_is_empty_if_the_rows_change_after_they_are_measured(extent, monkeypatch, rng):
+    points = building.copy_points(rng.random((100, 1)), "points", 1)
+    monkeypatch.setattr(split, "extent", lambda *_: extent)
+    with np.errstate(over="ignore"):  # the pivots' generator wraps round
+        _, cut, middle = split.Midpoint(1).split(points, 0, 100, 0, np.ones(1))
+    assert 0 < middle < 100
+    assert points.coords[0, :middle].max() <= cut <= points.coords[0, middle:100].min()
 
 
 def test_a_tree_that_keeps_rows_does_all_that_others_do(rng):

@@ -38,7 +38,7 @@ def check_coordinates(rows: Array, name: str) -> None:
 def explain_refusal(rows: Array, name: str) -> NoReturn:
     """Raise the error for coordinates that a kernel has refused."""
     check_coordinates(rows, name)
-    raise ValueError(f"{name} was changed during the search")
+    raise ValueError(f"{name} was changed during the call")
 
 
 def points(data: Any) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._base import inputs, threads
 from .._base.memory import aligned_empty
-from .._base.types import Array
+from .._base.types import MAX_COORDINATE, Array
 from .._kernels.build import boxes as fitting
 from .._kernels.build import copies, fans, growth
 from .._kernels.build.split import MANY_AXES, Median, Midpoint
@@ -74,7 +74,7 @@ def tree_of(
     fit = functools.partial(fitting.fit_and_copy, rows, ids, own)
     nodes, boxes, are_usable = _fit_pieces(fit, pieces, dimensions, workers)
     if not all(are_usable):
-        inputs.check_coordinates(rows, "points")
+        _check_copy(own, rows, "points")
     return RowPoints(own.T, ids), nodes, boxes
 
 
@@ -98,8 +98,14 @@ def copy_points(rows: Array, name: str, workers: int, order: Array = AS_THEY_ARE
         copy = functools.partial(_copy_piece, rows, order, points, size)
         are_usable = all(threads.each(copy, range(0, count, size), workers))
     if not are_usable:
-        inputs.check_coordinates(rows, name)
+        _check_copy(points.coords, rows, name)
     return points
+
+
+def _check_copy(copy: Array, rows: Array, name: str) -> None:
+    """After an alarm, which may be false. The copy decides: `rows` may have changed meanwhile."""
+    if not -MAX_COORDINATE <= float(copy.min()) <= float(copy.max()) <= MAX_COORDINATE:
+        inputs.explain_refusal(rows, name)
 
 
 def _copy_piece(rows: Array, order: Array, points: Points, size: int, start: int) -> bool:

@@ -222,9 +222,8 @@ def _settle_in_python(contest: _Contest) -> Neighbors:
             Snapshot(own, (segment,), 0, None), x, Request(1, radius, 0, only, 1)
         )
 
-    while not inspect.unwrap(chains.follow)(_Uncompiled(scratch, search), points, queries, state)[
-        0
-    ]:
+    follow, searcher = inspect.unwrap(chains.follow), _Uncompiled(scratch, search)
+    while not follow(searcher, points, queries, state)[0]:
         pass
     return Neighbors(state.distances, state.choices)
 

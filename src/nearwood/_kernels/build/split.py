@@ -88,7 +88,9 @@ class Midpoint(NamedTuple):
         cut = 0.5 * (low + high)
         if low < cut and depth < _MIDPOINT_LEVELS:
             widths[axis] = maximum(cut - low, high - cut)
-            return axis, cut, partition(points, axis, start, end, cut, 0)
+            middle = partition(points, axis, start, end, cut, 0)
+            if start < middle < end:  # or else another thread is writing to the caller's rows
+                return axis, cut, middle
         # Copies of one point end here too. They divide by id, which lets searches prune ties.
         margin = (end - start + 3) >> 2
         middle = select(points, axis, start, end, start + margin, end - margin)
