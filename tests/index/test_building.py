@@ -7,7 +7,7 @@ import numpy as np
 import oracle
 import pytest
 
-from nearwood import KDTree
+from nearwood import KDTree, load
 from nearwood._index import building
 from nearwood._kernels.build import split
 
@@ -67,6 +67,21 @@ def test_a_nan_that_another_thread_has_since_overwritten_is_not_kept(d, monkeypa
     monkeypatch.setattr(building.inputs, "check_coordinates", lambda *_: None)  # it finds none
     with pytest.raises(ValueError, match="points was changed"):
         KDTree(points)
+
+
+@pytest.mark.parametrize("d", [13, 67])
+def test_rows_that_change_before_they_are_copied_make_a_sound_tree(d, monkeypatch, rng, tmp_path):
+    points, divide = rng.normal(size=(500, d)), building.divide
+
+    def divide_and_shuffle(*arguments):
+        pieces = divide(*arguments)
+        rng.shuffle(points)
+        return pieces
+
+    monkeypatch.setattr(building, "divide", divide_and_shuffle)
+    tree = KDTree(points)
+    tree.save(tmp_path / "tree")
+    np.testing.assert_array_equal(load(tmp_path / "tree").points[:], tree.points[:])
 
 
 @pytest.mark.parametrize("extent", [(-9.0, -7.0), (7.0, 9.0)])

@@ -66,6 +66,16 @@ def tree_of(
     if rows.flags.f_contiguous and rows.flags.aligned:  # as a data frame's are
         rows = rows_of(rows.T, count, AS_THEY_ARE, workers)
     rows = _packed(rows)
+    points, nodes, boxes = _tree_by_id(rule, rows, may_keep_rows, workers)
+    if not fitting.cuts_hold(nodes, boxes):  # another thread is writing to the rows
+        return _tree_by_id(rule, _packed(rows.copy()), may_keep_rows, workers)
+    return points, nodes, boxes
+
+
+def _tree_by_id(
+    rule: Rule, rows: Array, may_keep_rows: bool, workers: int
+) -> tuple[Points, Array, Array]:
+    count, dimensions = rows.shape
     ids, pieces = _divide_by_id(rule, rows, workers)
     if not may_keep_rows or dimensions <= _MOST_AXES_IN_COLUMNS or _may_prune(rule, rows, ids):
         points = copy_points(rows, "points", workers, ids[:count])

@@ -75,6 +75,16 @@ def fit_rows(rows: Array, step: int, box: Array) -> bool:
     return sizes <= MAX_COORDINATE
 
 
+@kernel
+def cuts_hold(nodes: Array, boxes: Array) -> bool:
+    """Whether each node's cut lies between the boxes of its children."""
+    for at in range(len(nodes)):
+        node, low = nodes[at], 2 * nodes[at].axis
+        if node.right and not boxes[at + 1, low + 1] <= node.cut <= boxes[at + node.right, low]:
+            return False
+    return True
+
+
 @inline
 def _empty(box: Array) -> None:
     for low in range(0, len(box), 2):
