@@ -116,3 +116,12 @@ def test_a_latitude_past_the_pole_gets_a_warning_and_degrees_an_error(rng):
 def test_bad_input(call, problem):
     with pytest.raises(ValueError, match=problem):
         call(neighbors.KDTree([[0, 0], [1, 1]]))
+
+
+def test_a_bad_radius_is_not_blamed_on_the_queries():
+    tree, x, r = neighbors.KDTree([[0], [1]]), [[0], [1]], [1, -1]
+    for count_only in (False, True):
+        with pytest.raises(ValueError, match=r"^r: row 1 is negative"):
+            tree.query_radius(x, r, count_only=count_only)
+    with pytest.raises(ValueError, match=r"^r: row 1 is negative"):
+        tree.two_point_correlation(x, r)

@@ -99,7 +99,7 @@ class TreeSearch:
         if issparse(X):
             return self._foreign().within(X, r, workers, sort, distances)
         X, zeros = self._measurable(X)
-        with renumbered(name="X"):
+        with renumbered(only="x", name="X"):
             found = self.tree.query_radius(X, r, sort=sort, distances=distances, workers=workers)
         return _with_zero_vectors(found, zeros, r) if len(zeros) else found
 

@@ -154,7 +154,7 @@ class BinaryTree(Mixin):
         check_sorting(sort_results, return_distance)
         rows = self._queries(X)
         if count_only:
-            with renumbered(name="X"):
+            with renumbered(only="x", name="X"):
                 return self._search.tree.count_radius(self._search.placed(rows), r)
         found = self._search.within(rows, r, 1, bool(sort_results), return_distance)
         indices = ragged(found.indices, found.offsets)
@@ -227,7 +227,9 @@ class BinaryTree(Mixin):
             return counts[radii.argsort().argsort()]
         tree, rows = self._search.tree, self._search.placed(self._queries(X))
         with renumbered(name="X"):
-            return engine.KDTree(rows, metric=tree.metric, workers=1).count_pairs(radii, tree)
+            asking = engine.KDTree(rows, metric=tree.metric, workers=1)
+        with renumbered(name="r"):
+            return asking.count_pairs(radii, tree)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return copyreg.__newobj__, (type(self),), self.__getstate__()  # type: ignore[attr-defined]
