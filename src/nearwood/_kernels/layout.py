@@ -88,7 +88,7 @@ class ChosenPoints(Points):
         return _in_range(np.float64(self.coords[axis, self.ids[position]]))
 
     def moving(self) -> Points:
-        return Points(self.ids[None][:0], self.ids)
+        return Points(self.ids[:0].reshape((0, 0)), self.ids)
 
 
 @inline
