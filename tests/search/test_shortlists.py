@@ -79,6 +79,13 @@ def test_fewer_points_than_neighbours_and_a_bad_query(shared, rng):
         tree.query(x, 2)
 
 
+def test_copies_behind_a_mask_are_not_taken_for_far(monkeypatch, rng):
+    monkeypatch.delattr(shortlists, "answer_from_afar")
+    points = oracle.cloud("duplicates", 40_000, 2, rng)
+    allowed = points[:, 0] == points[0, 0]
+    assert (KDTree(points).nearest(points, allowed=allowed).indices == 0).all()
+
+
 def test_the_work_of_a_query_across_a_slanted_border_stays_level(work, rng):
     for count in (100_000, 500_000):
         points = rng.random((count, 3))

@@ -33,6 +33,7 @@ _CACHED_BYTES = 2**21  # a smaller tree stays in the cache whatever the order of
 _NODES_PER_RUN_SHIFT = 6
 _ORDERED_PER_CALL = 2**22
 _FEWEST_SAMPLES, _MOST_SAMPLES, _QUERIES_PER_SAMPLE = 16, 64, 2048
+_SAMPLED_PACKETS = 2  # in a row, so that one can guide the next
 _USUAL_WORK = 8  # of one query, in blocks and fans
 _FEW_PRODUCTS = 2**25  # of queries, points and axes: such a packet ends soon, whatever it prunes
 # In blocks and fans, times the axes: about 0.2 ms, and at worst 0.2 s.
@@ -140,6 +141,17 @@ class Search:
         trial = functools.partial(walk, segment.tree, self.metric, condition, collect, self.batch)
         turns = (self.count * (2 * at + 1) // (2 * samples) for at in range(samples))
         return sum(trial(turn, turn + 1, patience=patience)[1] for turn in turns) / samples
+
+    def work_in_packets(self, collect: Collect, patience: int) -> float:
+        """Like `sample_work`, but with the summaries and the guides that a whole run would have."""
+        segment, size = self.segments[0], min(_SAMPLED_PACKETS * LANES, self.count)
+        if eligible := self._eligibility(segment):
+            eligible.charge(segment, _USUAL_WORK * self.count)
+        condition = self._condition(eligible)
+        trial = functools.partial(walk, segment.tree, self.metric, condition, collect, self.batch)
+        turns = np.linspace(0, self.count - size, _FEWEST_SAMPLES, dtype=int).tolist()
+        work = sum(trial(turn, turn + size, patience=LANES * patience)[1] for turn in turns)
+        return work / (size * len(turns))
 
     def _condition(self, eligible: Eligibility | None) -> Condition:
         return eligible.condition if eligible else UNRESTRICTED[self.relation]

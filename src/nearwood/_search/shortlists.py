@@ -11,7 +11,6 @@ what the balls hold. This is the filter of Kanungo and others, "An efficient k-m
 algorithm" (2002), and it needs the Euclidean metric.
 """
 
-import functools
 import itertools
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ from .outputs import room_for_neighbors
 
 _FEWEST_QUERIES, _MOST_NEIGHBORS, _MOST_AXES = 2**15, 32, 3
 _FIRST_SAMPLES = 8  # enough to turn most searches away
-_WORK_FROM_AFAR = 32  # in blocks and fans, not counting one for each neighbour
+_WORK_FROM_AFAR = 26  # in blocks and fans, not counting one for each neighbour
 _LARGEST_CROWD, _SMALLEST_CROWD = 128, 32
 _LISTED_PER_QUERY = 8  # beyond this, as inside a hollow shape, sharing saves nothing
 _CROWDS_AT_ONCE = 256
@@ -67,8 +66,9 @@ def may_pay(search: Search, collect: Collect) -> bool:
     if search.relation != ALL_POINTS and all(clause.test == SAME for clause in only.clauses):
         return False
     costly = _WORK_FROM_AFAR + search.k
-    trial = functools.partial(search.sample_work, collect, 8 * costly)
-    return trial(_FIRST_SAMPLES) > costly / 2 and trial() > costly
+    if search.sample_work(collect, 8 * costly, _FIRST_SAMPLES) <= costly / 2:
+        return False
+    return search.work_in_packets(collect, 8 * costly) > costly
 
 
 def answer_from_afar(search: Search, out: Neighbors) -> Search:
