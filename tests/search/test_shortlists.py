@@ -86,6 +86,12 @@ def test_copies_behind_a_mask_are_not_taken_for_far(monkeypatch, rng):
     assert (KDTree(points).nearest(points, allowed=allowed).indices == 0).all()
 
 
+def test_few_queries_for_the_points_share_nothing(shared, rng):
+    tree, x = KDTree(rng.random((6000, 2))), 3 + rng.random((1400, 2))
+    oracle.assert_same(tree.query(x, 2), oracle.nearest(oracle.scan(tree, x), 2))
+    assert shared == []
+
+
 def test_the_work_of_a_query_across_a_slanted_border_stays_level(work, rng):
     for count in (100_000, 500_000):
         points = rng.random((count, 3))

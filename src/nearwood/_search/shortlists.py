@@ -30,6 +30,7 @@ from .executor import Collect, Search
 from .outputs import room_for_neighbors
 
 _FEWEST_QUERIES, _MOST_NEIGHBORS, _MOST_AXES = 2**15, 32, 3
+_MOST_POINTS_PER_QUERY = 4  # each step reads every key and mark, so the queries must be many
 _FIRST_SAMPLES = 8  # enough to turn most searches away
 _WORK_FROM_AFAR = 26  # in blocks and fans, not counting one for each neighbour
 _LARGEST_CROWD, _SMALLEST_CROWD = 128, 32
@@ -59,6 +60,8 @@ def may_pay(search: Search, collect: Collect) -> bool:
     if not _FEWEST_QUERIES <= search.count <= MAX_ID or search.k > _MOST_NEIGHBORS:
         return False
     (segment, *others), only = search.segments, search.only
+    if segment.size > _MOST_POINTS_PER_QUERY * search.count:
+        return False
     is_euclidean = type(search.metric) is Euclidean and search.metric.period is None
     if others or not is_euclidean or segment.static.axis_count > _MOST_AXES or len(only.beyond):
         return False
