@@ -103,7 +103,7 @@ class StaticTree:
     def points_at(self, positions: Array) -> Array:
         """Rows of float64, in the space of the search."""
         columns = self.points.coordinate(slice(None), positions)
-        return np.reshape(columns, (-1, len(positions))).T
+        return np.reshape(columns, (self.axis_count, len(positions))).T
 
     def in_columns(self) -> Points:
         """The points in padded columns, made now if need be. Borrowed points stay as they are."""

@@ -152,7 +152,7 @@ def _side_by_side(search: Search, indices: Array, lengths: Array, step: float) -
 
 
 def _points(segment: Segment, ids: Array) -> Array:
-    return segment.static.points.coords[:, segment.static.positions(ids)].T
+    return segment.static.points_at(segment.static.positions(ids))
 
 
 def _fill(search: Search, out: Neighbors) -> Neighbors:
